@@ -1,0 +1,127 @@
+"""The builtin agent: a model in a loop with one tool, `bash`."""
+
+import json
+import time
+from itertools import count
+
+from runner.agents.base import LimitReachedError, Turn, out_of_time
+from runner.models import endpoint
+from runner.models.calls import Message, Model, ModelError
+from runner.models.fake import FakeModel
+from runner.models.gateway import Gateway
+from runner.record import now
+
+MAX_RESULT_CHARACTERS = 16_000
+
+SYSTEM_PROMPT = (
+    "You work alone in a Linux sandbox. Carry out the user's task with the bash tool. Every command"
+    " starts in a new shell in {workdir}; files and background processes stay. Nobody can answer"
+    " questions. When the task is done, reply without calling a tool."
+)
+BASH: Message = {
+    "type": "function",
+    "function": {
+        "name": "bash",
+        "description": "Run a bash command and return what it printed.",
+        "parameters": {
+            "type": "object",
+            "properties": {"command": {"type": "string"}},
+            "required": ["command"],
+        },
+    },
+}
+
+
+def with_real_model(turn: Turn) -> None:
+    assert turn.system.model, "the planner refuses the builtin agent without one"
+    target = endpoint.resolve(
+        turn.system.model, turn.execution.proxy, trusted=turn.execution.trusted
+    )
+    _converse(turn, Gateway(target, turn.system.temperature, turn.record.calls, turn.stop))
+
+
+def with_fake_model(turn: Turn) -> None:
+    _converse(turn, FakeModel(turn.task.package, turn.system.model))
+
+
+def _converse(turn: Turn, model: Model) -> None:
+    record = turn.record
+    deadline = time.monotonic() + record.timeout_sec
+    budget = turn.system.turn_budget or turn.task.header.agent.turn_budget
+    messages: list[Message] = [
+        {"role": "system", "content": SYSTEM_PROMPT.format(workdir=turn.sandbox.workdir)},
+        {"role": "user", "content": record.prompt},
+    ]
+    record.event("user_message", text=record.prompt)
+    for turns in count():
+        if turns == budget:
+            raise LimitReachedError(f"the agent used its {budget} turns", "trial_budget")
+        try:
+            reply = model.reply(messages, [BASH], deadline - time.monotonic())
+        except TimeoutError:
+            if turns == 0:
+                raise ModelError(
+                    "the model never answered in the task's time", "api_error"
+                ) from None
+            raise out_of_time(record) from None
+        messages.append(reply)
+        for kind, key in (("agent_thought", "reasoning_content"), ("agent_message", "content")):
+            if reply.get(key):
+                record.event(kind, text=reply[key])
+        if not reply.get("tool_calls"):
+            _refuse_silence(turn)
+            return
+        for call in reply["tool_calls"]:
+            result = _use_tool(turn, call, deadline - time.monotonic())
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+
+
+def _refuse_silence(turn: Turn) -> None:
+    """A model that gave nothing at all was not really asked, and must not score 0 for it."""
+    calls = turn.record.calls
+    answered = any(call.output_tokens or call.truncated or call.refused for call in calls)
+    if len(turn.record.events) == 1 and not answered:
+        raise ModelError("the model's only reply was empty", "agent_integration")
+
+
+def _use_tool(turn: Turn, call: Message, seconds: float) -> str:
+    name, arguments = call["function"].get("name"), call["function"].get("arguments")
+    command, started_at, completed = _command_in(arguments), now(), None
+    if name != "bash":
+        result = f"There is no tool '{name}'. The only tool is bash."
+    elif command is None:
+        result = 'The arguments must be JSON in the form {"command": "..."}.'
+    else:
+        completed = turn.sandbox.exec(command, "agent", seconds)
+        result = _shortened(completed.text)
+        if completed.exit_code != 0:
+            ending = "timed out" if completed.timed_out else f"exit code {completed.exit_code}"
+            result += f"\n[{ending}]"
+    turn.record.event(
+        "tool_call",
+        tool_call_id=call["id"],
+        tool_name=name,
+        kind="execute",
+        title=command or str(arguments),
+        status="completed" if completed and completed.exit_code == 0 else "failed",
+        content=[{"type": "content", "content": {"type": "text", "text": result}}],
+        raw_input=arguments,
+        started_at=started_at,
+        finished_at=now(),
+    )
+    if completed and completed.timed_out:
+        raise out_of_time(turn.record)
+    return result or "[no output]"
+
+
+def _command_in(arguments: str) -> str | None:
+    try:
+        command = json.loads(arguments)["command"]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return None
+    return command if isinstance(command, str) else None
+
+
+def _shortened(text: str) -> str:
+    half, extra = MAX_RESULT_CHARACTERS // 2, len(text) - MAX_RESULT_CHARACTERS
+    return f"{text[:half]}\n[{extra:,} characters left out]\n{text[-half:]}" if extra > 0 else text

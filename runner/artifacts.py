@@ -1,0 +1,77 @@
+"""Copies out what the agent made: /logs/artifacts, then each path that the task declares."""
+
+import hashlib
+import json
+import posixpath
+from pathlib import PurePosixPath
+from typing import Any
+
+from runner.files import Allowance, File, TooLargeError
+from runner.formats.package import is_safe_path
+from runner.formats.task import Task
+from runner.record import Record
+from runner.sandboxes import Sandbox
+
+
+def collect(task: Task, sandbox: Sandbox, record: Record) -> None:
+    """A problem with an artifact is recorded, and does not fail the trial."""
+    wanted = [("logs", "/logs/artifacts", "")]
+    for artifact in task.header.artifacts:
+        source = posixpath.normpath(posixpath.join(sandbox.workdir, artifact.source))
+        destination = posixpath.normpath(artifact.destination or posixpath.basename(source))
+        wanted.append(("declared", source, destination))
+    kept: dict[str, File] = {}
+    collections, listing = [], []
+    allowance = Allowance()
+    for index, (kind, source, destination) in enumerate(wanted):
+        status, found = _fetch(sandbox, source, destination, kept, allowance)
+        kept |= found
+        collections.append(
+            {"kind": kind, "source": source, "destination": destination, "status": status}
+        )
+        listing += [_describe(path, file, index) for path, file in found.items()]
+        if status in ("refused", "error", "over_limit"):
+            record.warnings.append(f"The artifact {source} was not collected: {status}.")
+    manifest = {
+        "version": 1,
+        "limits": {"max_bytes": Allowance.MAX_BYTES, "max_files": Allowance.MAX_FILES},
+        "collections": collections,
+        "files": listing,
+        "total_bytes": sum(len(file.data) for file in kept.values()),
+        "total_files": len(kept),
+    }
+    record.files["artifacts-manifest.json"] = File(json.dumps(manifest, indent=2).encode())
+    record.files |= {f"artifacts/{path}": file for path, file in kept.items()}
+
+
+def _fetch(
+    sandbox: Sandbox, source: str, destination: str, kept: dict[str, File], allowance: Allowance
+) -> tuple[str, dict[str, File]]:
+    try:
+        if (files := sandbox.get(source)) is None:
+            return "missing", {}
+        for file in files.values():
+            allowance.spend(len(file.data))
+    except TooLargeError:
+        return "over_limit", {}
+    except OSError:
+        return "error", {}
+    found = {str(PurePosixPath(destination, name)): file for name, file in files.items()}
+    clashes = kept.keys() & _with_folders(found) or found.keys() & _with_folders(kept)
+    if clashes or not all(map(is_safe_path, found)):
+        return "refused", {}
+    return ("collected" if found else "empty"), found
+
+
+def _with_folders(files: dict[str, File]) -> set[str]:
+    return {*files, *(str(parent) for path in files for parent in PurePosixPath(path).parents)}
+
+
+def _describe(path: str, file: File, collection: int) -> dict[str, Any]:
+    return {
+        "path": path,
+        "kind": "file",
+        "size": len(file.data),
+        "sha256": hashlib.sha256(file.data).hexdigest(),
+        "collection": collection,
+    }

@@ -1,0 +1,1 @@
+"""Readers of the files that people write: task packages and run configs."""

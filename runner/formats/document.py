@@ -1,0 +1,144 @@
+"""YAML and JSON as plain values that remember their lines."""
+
+import re
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError, YAMLWarning
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.reader import ReaderError
+
+from runner.problems import InputError, Place, Problem
+
+MAX_DEPTH = 50
+MAX_VALUES = 100_000  # Counted after aliases are expanded.
+
+KeyPath = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Bare:
+    """An unquoted number or boolean. The field decides its type, so the id 007 stays '007'."""
+
+    text: str
+
+
+@dataclass
+class Document:
+    path: str
+    values: dict[str, Any] = field(default_factory=dict)
+    lines: dict[KeyPath, int] = field(default_factory=dict)
+
+    def place(self, *key: str | int) -> Place:
+        """The key's line or, for a key that is absent, its nearest parent's."""
+        known = key
+        while known and known not in self.lines:
+            known = known[:-1]
+        return Place(self.path, self.lines.get(known, 1), ".".join(map(str, key)) or None)
+
+    def move(self, old: KeyPath, new: KeyPath) -> None:
+        """Lets problems found under a key's proper name point at the spelling that was used."""
+        for key, line in list(self.lines.items()):
+            if key[: len(old)] == old:
+                self.lines[new + key[len(old) :]] = line
+
+
+def parse(text: str, path: str, first_line: int = 1) -> Document:
+    def refuse(line: int, message: str) -> InputError:
+        return InputError(Problem(path, first_line + line, message))
+
+    if text.lstrip().startswith("{"):  # JSON may be indented with tabs; YAML may not.
+        text = re.sub(r"(?m)^[ \t]+", " ", text)
+    if odd := re.search("(?m)^[ -]*\xa0|:\xa0", text):
+        line = text.count("\n", 0, odd.start())
+        raise refuse(line, "this line has a no-break space. Retype it as a plain space.")
+    try:
+        with warnings.catch_warnings(action="ignore", category=YAMLWarning):
+            root = YAML(typ="safe", pure=True).compose(text)
+    except MarkedYAMLError as error:
+        raise refuse(*_explain(error)) from None
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position)
+        raise refuse(line, f"the character U+{error.character:04X} is not allowed.") from None
+    except RecursionError:
+        raise refuse(0, f"nested deeper than the limit of {MAX_DEPTH} levels.") from None
+    except (YAMLError, ValueError, OverflowError, AssertionError) as error:
+        raise refuse(0, f"not valid YAML: {error}") from None
+    document = Document(path)
+    if root is None:
+        return document
+    if not isinstance(root, MappingNode):
+        raise refuse(root.start_mark.line, "expected settings in the form 'key: value'.")
+    document.values = _Builder(document, first_line).build(root, ())
+    return document
+
+
+def _explain(error: MarkedYAMLError) -> tuple[int, str]:
+    problem, context = str(error.problem), str(error.context or "")
+    # An unclosed quote or bracket is noticed far below the line that opened it.
+    opened_earlier = any(word in context for word in ("quoted", "flow", "simple key"))
+    mark = (error.context_mark if opened_earlier else None) or error.problem_mark
+    if r"'\t'" in problem:
+        problem = "a tab is used here; indent with spaces"
+    elif "mapping values are not allowed" in problem:
+        problem = "unexpected ':'; check the indent, or put the value in quotes"
+    elif context:
+        problem = f"{context}, {problem}"
+    return (mark.line if mark else 0), f"not valid YAML: {problem}."
+
+
+class _Builder:
+    def __init__(self, document: Document, first_line: int) -> None:
+        self.document = document
+        self.first_line = first_line
+        self.count = 0
+
+    def build(self, node: Node, key: KeyPath, depth: int = 0) -> Any:
+        self.count += 1
+        if depth > MAX_DEPTH:
+            raise self.refuse(node, f"nested deeper than the limit of {MAX_DEPTH} levels.")
+        if self.count > MAX_VALUES:
+            raise self.refuse(node, f"more than the limit of {MAX_VALUES:,} values.")
+        self.document.lines.setdefault(key, self.line(node))
+        if isinstance(node, MappingNode):
+            return self.mapping(node, key, depth)
+        if isinstance(node, SequenceNode):
+            return [self.build(item, (*key, i), depth + 1) for i, item in enumerate(node.value)]
+        kind = str(node.tag).rpartition(":")[2]
+        if kind == "null":
+            return None
+        return Bare(node.value) if kind in ("int", "float", "bool") else self.text(node)
+
+    def mapping(self, node: MappingNode, key: KeyPath, depth: int) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for name_node, value in node.value:
+            if not isinstance(name_node.value, str):
+                raise self.refuse(name_node, "a key must be plain text.")
+            name = self.text(name_node)
+            if name == "<<":
+                for source in value.value if isinstance(value, SequenceNode) else [value]:
+                    if not isinstance(source, MappingNode):
+                        raise self.refuse(name_node, "'<<' takes a mapping.")
+                    merged = self.build(source, key, depth + 1) | merged
+                continue
+            if name in own:
+                first = self.document.lines[*key, name]
+                raise self.refuse(name_node, f"'{name}' is repeated; it is also on line {first}.")
+            self.document.lines[*key, name] = self.line(name_node)
+            own[name] = self.build(value, (*key, name), depth + 1)
+        return merged | own
+
+    def text(self, node: Node) -> str:
+        try:  # JSON writes a character beyond U+FFFF as two escapes.
+            return str(node.value).encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeDecodeError:
+            raise self.refuse(node, "this holds half of an escaped character.") from None
+
+    def line(self, node: Node) -> int:
+        return self.first_line + int(node.start_mark.line)
+
+    def refuse(self, node: Node, message: str) -> InputError:
+        return InputError(Problem(self.document.path, self.line(node), message))

@@ -1,0 +1,157 @@
+"""A task's files: read from a folder or a zip, and known by their digest."""
+
+import hashlib
+import io
+import os
+import stat
+import zipfile
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from runner.files import Allowance, File, Files, TooLargeError, below, read_regular, walk
+from runner.problems import InputError, Problem
+
+TASK_FILES = ("task.md", "task.toml")
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    files: Files
+    origin: str  # How messages name its folder.
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.files)
+
+    def path(self, file: str) -> str:
+        return str(PurePosixPath(self.origin, file))
+
+
+def digest(files: Files) -> str:
+    """BenchFlow's task digest."""
+    total = hashlib.sha256()
+    for path in sorted(files.keys() - {".benchflow-source.json"}):
+        total.update(path.encode() + b"\0" + hashlib.sha256(files[path].data).digest())
+    return f"sha256:{total.hexdigest()}"
+
+
+def is_task(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in TASK_FILES)
+
+
+def task_folders(path: Path) -> list[Path]:
+    """The task at a path, or the tasks in it or in its `tasks` folder."""
+    if path.name in TASK_FILES and path.is_file():
+        return [path.parent]
+    if is_task(path):
+        return [path]
+    for parent in (path, path / "tasks"):
+        if parent.is_dir() and any(map(is_task, parent.iterdir())):
+            # A folder with a verifier is a task too: one whose task.md is missing or misnamed.
+            return [f for f in sorted(parent.iterdir()) if is_task(f) or (f / "verifier").is_dir()]
+    return []
+
+
+def absolute(folder: Path) -> Path:
+    """The path with '.' and '..' resolved. A linked folder keeps the name it has here."""
+    return Path(os.path.normpath(folder.absolute()))
+
+
+def read_folder(folder: Path) -> Package:
+    files: dict[str, File] = {}
+    allowance = Allowance()
+    try:
+        for path in walk(folder):
+            name = path.relative_to(folder).as_posix()
+            if not is_safe_path(name):
+                raise InputError(Problem(str(folder), None, f"{name!r} is not a usable file name."))
+            if (file := read_regular(path, allowance)) is None:
+                message = "a task holds only regular files. Replace this with a copy."
+                raise InputError(Problem(str(path), None, message))
+            files[name] = file
+    except TooLargeError as error:
+        raise InputError(Problem(str(folder), None, f"the task holds {error}.")) from None
+    except OSError as error:
+        raise InputError(Problem(str(error.filename), None, f"{error.strerror}.")) from None
+    return Package(absolute(folder).name, files, str(folder))
+
+
+def is_safe_path(path: str) -> bool:
+    parts = path.split("/")
+    return (
+        not any(character < " " or "\ud800" <= character <= "\udfff" for character in path)
+        and len(path) <= 1000
+        and all(part not in ("", ".", "..") and len(part.encode()) <= 255 for part in parts)
+    )
+
+
+def to_zip(files: Files) -> bytes:
+    """The same files always give the same bytes."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path in sorted(files):
+            entry = zipfile.ZipInfo(path)
+            entry.external_attr = (stat.S_IFREG | files[path].mode) << 16
+            archive.writestr(entry, files[path].data, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def from_zip(data: bytes, origin: str) -> dict[str, File]:
+    def refuse(message: str) -> InputError:
+        return InputError(Problem(origin, None, message))
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            entries = _usable_entries(archive, refuse)
+            return {
+                path: File(_read(archive, entry), bool(entry.external_attr >> 16 & stat.S_IXUSR))
+                for path, entry in entries.items()
+            }
+    except TooLargeError as error:
+        raise refuse(f"it unpacks to {error}.") from None
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError) as error:
+        raise refuse(f"this is not a readable zip file: {error}.") from None
+
+
+def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
+    with archive.open(entry) as stream:  # A sized read holds an entry to the size it declared.
+        return stream.read(entry.file_size + 1)
+
+
+def _usable_entries(
+    archive: zipfile.ZipFile, refuse: Callable[[str], InputError]
+) -> dict[str, zipfile.ZipInfo]:
+    entries: dict[str, zipfile.ZipInfo] = {}
+    allowance = Allowance()
+    for entry in archive.infolist():
+        path = entry.filename.replace("\\", "/").removeprefix("./")
+        if not path or path.endswith("/") or path.startswith("__MACOSX/"):
+            continue
+        if not is_safe_path(path):
+            raise refuse(f"the path {path!r} leaves the folder or is not a usable file name.")
+        if stat.S_ISLNK(entry.external_attr >> 16):
+            raise refuse(f"'{path}' is a link. A task holds only regular files.")
+        if path in entries:
+            raise refuse(f"'{path}' is in it twice.")
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise refuse(f"'{path}' has an unusual compression. Zip it with Deflate, the default.")
+        allowance.spend(entry.file_size)
+        entries[path] = entry
+    return entries
+
+
+def packages_in(files: Files, default_name: str) -> list[Package]:
+    """The tasks in an unpacked zip: the outermost folders that hold a task file."""
+    if any(name in files for name in TASK_FILES):
+        return [Package(default_name, files, default_name)]
+    paths = map(PurePosixPath, files)
+    folders = {path.parent for path in paths if path.name in TASK_FILES}
+    return [
+        Package(folder.name, below(files, str(folder)), str(folder))
+        for folder in sorted(folders)
+        if folders.isdisjoint(folder.parents)
+    ]

@@ -1,0 +1,30 @@
+"""Text as ordinary editors save it."""
+
+import codecs
+
+from runner.problems import InputError, Problem
+
+MAX_TEXT_BYTES = 1024 * 1024
+
+
+def decode(data: bytes, path: str) -> str:
+    """The text without a byte-order mark, and with LF line ends."""
+    if len(data) > MAX_TEXT_BYTES:
+        raise InputError(Problem(path, None, "the file is larger than the limit of 1 MiB."))
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(Problem(path, line, "this is not UTF-8. Save it as UTF-8.")) from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(Problem(path, line, "this holds a NUL byte. Save it as UTF-8 text."))
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def runnable(script: bytes) -> bytes:
+    """A shell script without the byte-order mark and CRLF that a shell would stumble on."""
+    script = script.removeprefix(codecs.BOM_UTF8)
+    saved_on_windows = script.partition(b"\n")[0].endswith(b"\r")
+    return script.replace(b"\r\n", b"\n") if saved_on_windows else script

@@ -1,0 +1,171 @@
+"""Writes jobs and trials in BenchFlow's folder layout."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from runner import files
+from runner.files import File
+from runner.formats.package import is_safe_path
+from runner.models.calls import total
+from runner.plan import Execution, Suite, System
+from runner.record import Record, now
+from runner.trial import Attempt
+
+
+def start_job(folder: Path, suite: Suite, system: System, execution: Execution) -> None:
+    evaluation = {
+        "schema_version": 1,
+        "job_name": folder.name,
+        "tasks_dir": suite.name,
+        "config": {
+            "agent": system.agent,
+            "model": system.model,
+            "environment": execution.sandbox,
+            "concurrency": execution.concurrency,
+            "retry": {"max_retries": execution.max_retries},
+            "run_id": execution.run_id,
+            "system_settings": system.settings,
+        },
+        "planned_tasks": sorted(task.name for task in suite.tasks),
+    }
+    files.write({"evaluation.json": _json(evaluation)}, folder)
+
+
+def attempt_files(attempt: Attempt, record: Record) -> dict[str, File]:
+    """An attempt's folder. An interrupted one has no result.json, and so is in no score."""
+    written = {path: file for path, file in record.files.items() if is_safe_path(path)}
+    written["config.json"] = _json(_config(attempt, record))
+    written["prompts.json"] = _json([record.prompt])
+    written["timing.json"] = _json(record.timing)
+    written["trajectory/acp_trajectory.jsonl"] = _lines(record.events)
+    if record.calls:
+        written["trajectory/model-calls.jsonl"] = _lines(map(asdict, record.calls))
+    if record.sandbox_id:
+        created = {"provider": attempt.execution.sandbox, "created_at": str(record.started_at)}
+        written["sandbox.json"] = _json({"sandbox_id": record.sandbox_id, **created})
+    if record.interrupted:
+        return written
+    if record.rewards:
+        written["rewards.jsonl"] = _lines([_reward_event(record.rewards["reward"])])
+    decision = {
+        "schema_version": 1,
+        "decision": "retried" if attempt.wants_retry(record) else "final",
+        "task": attempt.task.name,
+        "attempt": attempt.sequence,
+        "sequence": attempt.sequence,
+        "decided_at": now(),
+    }
+    written["attempt-decision.json"] = _json(decision)
+    written["result.json"] = _json(_result(attempt, record))
+    return written
+
+
+def _config(attempt: Attempt, record: Record) -> dict[str, Any]:
+    return {
+        "task_path": attempt.task.name,
+        "task_digest": attempt.task.package.digest,
+        "agent": attempt.system.agent,
+        "model": attempt.system.model,
+        "reasoning_effort": None,
+        "system_settings": attempt.system.settings,
+        "environment": attempt.execution.sandbox,
+        "skill_mode": "no-skill",
+        "sandbox_user": "agent",
+        "timeout_sec": record.timeout_sec,
+        "concurrency": attempt.execution.concurrency,
+        "started_at": str(record.started_at),
+        "agent_env": {},
+        "loop": {"strategy": "single-shot"},
+    }
+
+
+def _result(attempt: Attempt, record: Record) -> dict[str, Any]:
+    kinds = Counter(event["type"] for event in record.events)
+    counts = {"n_tool_calls": kinds["tool_call"], "n_skill_invocations": 0, "n_prompts": 1}
+    error, verifier_error = record.error, record.verifier_error
+    served = Counter(call.model_served for call in record.calls if call.model_served)
+    return {
+        "task_name": attempt.task.name,
+        "rollout_name": attempt.name,
+        "task_digest": attempt.task.package.digest,
+        "agent": attempt.system.agent,
+        "agent_name": attempt.system.agent,
+        "model": attempt.system.model,
+        "rewards": record.rewards,
+        "error": error and error.message,
+        "error_category": error and error.category,
+        "verifier_error": verifier_error and verifier_error.message,
+        "verifier_error_category": verifier_error and verifier_error.category,
+        "warnings": record.warnings,
+        **counts,
+        "agent_result": counts | _usage(record),
+        "trajectory_summary": {
+            "steps": len(record.events),
+            **{f"{kind}_steps": kinds[kind] for kind in _STEP_KINDS},
+            "other_steps": len(record.events) - sum(kinds[kind] for kind in _STEP_KINDS),
+            "event_type_counts": kinds,
+        },
+        "trajectory_source": "acp",
+        "partial_trajectory": False,
+        "settings_sent": {"models_served": served},
+        "model_refusal": any(call.refused for call in record.calls),
+        "cut_off": any(call.truncated for call in record.calls),
+        "rate_limited": any(call.http_status == 429 for call in record.calls),
+        "started_at": str(record.started_at),
+        "finished_at": str(datetime.now()),
+        "timing": record.timing,
+        "sandbox_id": record.sandbox_id,
+        "sandbox_limits_unenforced": record.unenforced,
+        "skill_mode": "no-skill",
+        "loop": {"strategy": "single-shot"},
+    }
+
+
+_STEP_KINDS = ("tool_call", "user_message", "agent_message", "agent_thought")
+
+
+def _usage(record: Record) -> dict[str, Any]:
+    read, written = total(record.calls, "input_tokens"), total(record.calls, "output_tokens")
+    cost = total(record.calls, "cost_usd")
+    known = read is not None and written is not None
+    return {
+        "n_input_tokens": read,
+        "n_output_tokens": written,
+        "n_cache_read_tokens": total(record.calls, "cache_read_tokens"),
+        "n_cache_creation_tokens": total(record.calls, "cache_write_tokens"),
+        "total_tokens": read + written if known else None,
+        "cost_usd": cost,
+        "usage_source": "provider_response" if known else "unavailable",
+        "price_source": None if cost is None else "litellm",
+    }
+
+
+def _reward_event(reward: float) -> dict[str, Any]:
+    return {
+        "ts": now(),
+        "type": "terminal",
+        "source": "verifier",
+        "value": reward,
+        "tag": "reward",
+        "step_index": None,
+        "space": "output",
+        "granularity": "terminal",
+        "meta": {},
+    }
+
+
+def _json(value: Any) -> File:
+    return _encoded(json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False))
+
+
+def _lines(values: Iterable[Any]) -> File:
+    return _encoded("".join(json.dumps(value, ensure_ascii=False) + "\n" for value in values))
+
+
+def _encoded(text: str) -> File:
+    return File(text.encode(errors="replace"))  # A model can send half a surrogate pair.

@@ -1,0 +1,1 @@
+"""Model calls: where they go, and the record of each."""

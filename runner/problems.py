@@ -1,0 +1,56 @@
+"""What is wrong with a user's file, and where."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from enum import StrEnum
+
+
+class Level(StrEnum):
+    ERROR = "error"  # The file is wrong.
+    BLOCKER = "blocker"  # The file is right, but cannot be launched here.
+    WARNING = "warning"
+
+
+@dataclass(frozen=True)
+class Problem:
+    path: str
+    line: int | None
+    message: str
+    key: str | None = None
+    level: Level = Level.ERROR
+
+    @property
+    def severity(self) -> str:
+        return "error" if self.level is Level.ERROR else "warning"
+
+    @property
+    def stops_launch(self) -> bool:
+        return self.level is not Level.WARNING
+
+    def __str__(self) -> str:
+        place = f"{self.path}:{self.line}" if self.line else self.path
+        return f"{place}: {self.message}" if place else self.message
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a setting came from: a line of a file, or a flag."""
+
+    path: str = ""
+    line: int | None = None
+    key: str | None = None
+
+    def problem(self, message: str, level: Level = Level.ERROR) -> Problem:
+        return Problem(self.path, self.line, message, self.key, level)
+
+
+class InputError(Exception):
+    def __init__(self, *problems: Problem) -> None:
+        self.problems = list(dict.fromkeys(problems))
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    nearest = get_close_matches(word, list(known), n=1)
+    return f" Did you mean '{nearest[0]}'?" if nearest else ""

@@ -1,0 +1,50 @@
+"""All that happens in one attempt at a trial, as it happens."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from runner.files import File
+from runner.models.calls import Call
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat()
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    category: str  # One of BenchFlow's error categories.
+
+
+@dataclass
+class Record:
+    prompt: str
+    timeout_sec: float
+    started_at: datetime = field(default_factory=datetime.now)
+    events: list[dict[str, Any]] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    files: dict[str, File] = field(default_factory=dict)  # By path in the trial's folder.
+    timing: dict[str, float] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    rewards: dict[str, Any] | None = None
+    error: Failure | None = None
+    verifier_error: Failure | None = None
+    sandbox_id: str | None = None
+    unenforced: list[str] = field(default_factory=list)
+    interrupted: bool = False
+
+    def event(self, event_type: str, /, **fields: Any) -> None:
+        self.events.append({"type": event_type, "ts": now(), **fields})
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            self.timing[name] = round(time.monotonic() - started, 3)

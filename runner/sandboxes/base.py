@@ -1,0 +1,80 @@
+"""What every sandbox offers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from runner.files import File, Files
+from runner.formats.task import Task
+from runner.scratch import Scratch
+from runner.stopping import Stop
+
+User = Literal["agent", "root"]
+HOMES: Mapping[User, str] = {"agent": "/home/agent", "root": "/root"}
+
+
+class SandboxError(Exception):
+    """The sandbox failed. `category` is one of BenchFlow's error categories."""
+
+    def __init__(self, message: str, category: str = "sandbox_setup") -> None:
+        super().__init__(message)
+        self.category = category
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where on the host a sandbox may keep its files, and what it must not see."""
+
+    scratch: Scratch
+    hidden: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
+class Completed:
+    exit_code: int | None  # None after a timeout.
+    output: bytes  # stdout and stderr, in the order written.
+
+    @property
+    def timed_out(self) -> bool:
+        return self.exit_code is None
+
+    @property
+    def text(self) -> str:
+        return self.output.decode(errors="replace")
+
+
+class Sandbox(Protocol):
+    id: str
+    workdir: str
+    unenforced: list[str]  # The task's limits that do not hold here.
+
+    def start(self) -> None: ...
+
+    def exec(
+        self, command: str, user: User, seconds: float, env: Mapping[str, str] | None = None
+    ) -> Completed:
+        """Runs bash in the workspace. A timeout ends every process in the sandbox."""
+
+    def end_processes(self) -> None:
+        """Kills all that runs. Files stay."""
+
+    def put(self, folder: str, content: Files) -> None:
+        """Replaces whatever is at an absolute path with a folder. Nothing may be running."""
+
+    def get(self, path: str) -> dict[str, File] | None:
+        """A folder's regular files, or a file under the name ''. None if absent or a link."""
+
+    def stop(self) -> None: ...
+
+
+class Backend(Protocol):
+    """The functions of a sandbox's module."""
+
+    def unavailable(self) -> str | None: ...
+
+    def check_task(self, task: Task) -> None: ...
+
+    def create(self, task: Task, site: Site, stop: Stop) -> Sandbox: ...
+
+    def sweep(self, scratch: Scratch) -> None: ...

@@ -1,0 +1,142 @@
+"""Starts and kills a shell under bubblewrap, over a folder that stands for the root."""
+
+import json
+import os
+import select
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from runner import files
+from runner.sandboxes import shell
+from runner.sandboxes.base import SandboxError
+from runner.sandboxes.recipe import PATH, SYSTEM_FOLDERS
+
+OWN_PYTHON = ".python"
+EXTRA_PATH = f"/{OWN_PYTHON}/bin:/etc/trialbook/bin"
+
+_ISOLATION = (
+    *("--unshare-all", "--unshare-user", "--uid", "0", "--gid", "0", "--cap-drop", "ALL"),
+    *("--die-with-parent", "--new-session", "--as-pid-1", "--hostname", "sandbox"),
+)
+_PROGRAM_FOLDERS = [f"/{name}" for name in SYSTEM_FOLDERS if name not in ("etc", "proc", "dev")]
+_HOST_ETC = ("alternatives", "ld.so.cache", "ssl/certs", "pki/tls/certs", "pki/ca-trust")
+_OWN_ETC = {
+    "passwd": "root:x:0:0:root:/root:/bin/bash\n",
+    "group": "root:x:0:\n",
+    "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+}
+
+
+@cache
+def unavailable() -> str | None:
+    if not (program := shutil.which("bwrap")):
+        return "The local sandbox needs bubblewrap: install it, as in 'apt install bubblewrap'."
+    command = [program, *_ISOLATION, *_program_mounts(), "--proc", "/proc", "/bin/sh", "-c", ":"]
+    probe = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    if probe.returncode:
+        return f"The local sandbox needs user namespaces, and got: {probe.stderr.strip()}"
+    return None
+
+
+def _program_mounts() -> list[str]:
+    return [word for path in _PROGRAM_FOLDERS for word in ("--ro-bind-try", path, path)]
+
+
+def _arguments(folder: Path, network: bool, hidden: tuple[Path, ...]) -> list[str]:
+    words = [*_ISOLATION, "--bind", str(folder / "root"), "/", *_program_mounts()]
+    shown = {Path(path): Path(path) for path in _PROGRAM_FOLDERS}
+    python = shutil.which("python3", path=PATH)
+    if python is None or not Path(python).resolve().is_relative_to("/usr"):
+        # The host's only Python is the one that runs Trialbook.
+        python, prefix = f"/{OWN_PYTHON}/bin/python3", Path(sys.base_prefix).resolve()
+        words += ["--ro-bind", str(prefix), f"/{OWN_PYTHON}"]
+        words += ["--setenv", "LD_LIBRARY_PATH", f"/{OWN_PYTHON}/lib"]
+        shown[prefix] = Path("/", OWN_PYTHON)
+    words += _masks(hidden, shown)
+    words += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/etc"]
+    words += ["--symlink", python, "/etc/trialbook/bin/python"]
+    for name in (*_HOST_ETC, *(["resolv.conf"] if network else [])):
+        words += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
+    for name, content in _OWN_ETC.items():
+        (folder / name).write_text(content)
+        words += ["--ro-bind", str(folder / name), f"/etc/{name}"]
+    return [*words, "--remount-ro", "/etc", "--chdir", "/", *(["--share-net"] if network else [])]
+
+
+def _masks(hidden: tuple[Path, ...], shown: dict[Path, Path]) -> list[str]:
+    """Covers tasks and data that lie among the host's programs, as in /usr/src/app."""
+    words = []
+    for secret in sorted({path.resolve() for path in hidden if path.is_dir()}, reverse=True):
+        for outside, inside in shown.items():
+            if outside.resolve() in secret.parents:
+                words += ["--tmpfs", str(inside / secret.relative_to(outside.resolve()))]
+    return words
+
+
+class Process:
+    """The shell's channel. Closing it ends every process that the shell started."""
+
+    def __init__(self, folder: Path, network: bool, hidden: tuple[Path, ...]) -> None:
+        (folder / "root").chmod(0o755)
+        for name in (*SYSTEM_FOLDERS, OWN_PYTHON):
+            # bubblewrap would follow a link that an agent left in place of a mount point.
+            mount_point = folder / "root" / name
+            if mount_point.is_symlink() or not mount_point.is_dir():
+                files.remove(mount_point)
+        arguments = _arguments(folder, network, hidden)
+        info_in, info_out = os.pipe()
+        with os.fdopen(info_in, "rb") as info, os.fdopen(info_out, "wb") as childs_end:
+            self.process = subprocess.Popen(
+                [str(shutil.which("bwrap")), "--info-fd", str(info_out), *arguments, *shell.ARGV],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                env={"PATH": f"{PATH}:{EXTRA_PATH}", "LANG": "C.UTF-8"},
+                pass_fds=[info_out],
+                start_new_session=True,  # Ctrl-C must stop the trial, not fail its command.
+            )
+            childs_end.close()
+            report = info.read()
+        assert self.process.stdin
+        assert self.process.stdout
+        if not report:
+            message = self.process.communicate()[0].decode(errors="replace").strip()
+            raise SandboxError(f"bubblewrap did not start: {message}")
+        self.first_pid = int(json.loads(report)["child-pid"])
+        self.input, self.output = self.process.stdin.fileno(), self.process.stdout.fileno()
+        os.set_blocking(self.input, False)
+        self.poller = select.poll()
+        self.poller.register(self.output, select.POLLIN)
+
+    def send(self, data: bytes) -> int:
+        try:
+            return os.write(self.input, data)
+        except (BlockingIOError, BrokenPipeError):
+            return 0
+
+    def receive(self, seconds: float) -> bytes | None:
+        if not self.poller.poll(seconds * 1000):
+            return b""
+        return os.read(self.output, 65536) or None
+
+    def close(self) -> None:
+        # The kernel empties a PID namespace before it reports the end of its first process.
+        if self.process.poll() is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.first_pid, signal.SIGKILL)
+        self.process.communicate()
+
+
+def kill_orphans(scratch: Path) -> None:
+    """A bubblewrap whose owner dies in its first milliseconds waits for ever."""
+    mark = os.fsencode(f"\0--bind\0{scratch}/")
+    for command_line in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            words = command_line.read_bytes()
+            if words.partition(b"\0")[0].endswith(b"/bwrap") and mark in words:
+                os.kill(int(command_line.parent.name), signal.SIGKILL)

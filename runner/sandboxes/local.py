@@ -1,0 +1,145 @@
+"""The local sandbox: the host's programs, read-only, over a private root folder."""
+
+import re
+import secrets
+import time
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+
+from runner import files
+from runner.files import Allowance, File, Files
+from runner.formats.task import Task, with_defaults
+from runner.sandboxes import bubblewrap
+from runner.sandboxes.base import HOMES, Completed, SandboxError, Site, User
+from runner.sandboxes.recipe import Copy, Run, needs_docker, read_recipe
+from runner.sandboxes.shell import Shell, in_folder
+from runner.scratch import Scratch
+from runner.stopping import Stop
+
+_INSTALL = re.compile(rb"[^#]*\b(apt|apt-get|apk|dnf|yum|pip3?)( +-\S+)* +(install|add)\b")
+
+unavailable = bubblewrap.unavailable
+
+
+def check_task(task: Task) -> None:
+    read_recipe(task)
+    # The install would fail, the tests after it too, and the agent would get the blame.
+    for script in filter(None, [task.verifier, task.oracle]):
+        for number, line in enumerate(script.files[script.entry].data.split(b"\n"), 1):
+            if _INSTALL.match(line[:1000]):
+                path = task.package.path(f"{script.folder}/{script.entry}")
+                raise needs_docker(path, number, "installing packages")
+
+
+def create(task: Task, site: Site, stop: Stop) -> "LocalSandbox":
+    return LocalSandbox(task, site, stop)
+
+
+def sweep(scratch: Scratch) -> None:
+    bubblewrap.kill_orphans(scratch.folder)
+
+
+class LocalSandbox:
+    def __init__(self, task: Task, site: Site, stop: Stop) -> None:
+        self.id = f"local-{secrets.token_hex(6)}"
+        self.keys = task.header.sandbox
+        self.recipe = read_recipe(task)
+        self.workdir = self.recipe.workdir
+        self.unenforced = ["cpus", "memory_mb", "storage_mb"]
+        self.folder = site.scratch.folder / self.id
+        self.hidden = site.hidden
+        self.stop_signal = stop
+        self.shell: Shell | None = None
+
+    def start(self) -> None:
+        (self.folder / "root").mkdir(parents=True)
+        for path in ("/tmp", "/var/tmp", "/logs/agent", "/logs/artifacts", *HOMES.values()):
+            self._make_folder(path)
+        self._make_folder(self.workdir)
+        deadline = time.monotonic() + self.keys.build_timeout_sec
+        for step in self.recipe.steps:
+            if isinstance(step, Copy):
+                self._copy(step)
+            else:
+                self._build(step, deadline - time.monotonic())
+
+    def exec(
+        self, command: str, user: User, seconds: float, env: Mapping[str, str] | None = None
+    ) -> Completed:
+        variables = self.recipe.env | with_defaults(self.keys.env) | dict(env or {})
+        return self._run(command, self.workdir, {"HOME": HOMES[user]} | variables, seconds)
+
+    def end_processes(self) -> None:
+        if self.shell:
+            self.shell.channel.close()
+            self.shell = None
+
+    def put(self, folder: str, content: Files) -> None:
+        path = PurePosixPath(folder)
+        files.remove(self._make_folder(str(path.parent)) / path.name)
+        files.write(content, self._make_folder(folder))
+
+    def get(self, path: str) -> dict[str, File] | None:
+        target = self.folder / "root"
+        for part in PurePosixPath(path).parts[1:]:
+            target /= part
+            if target.is_symlink() or not target.exists():  # A link would lead into the host.
+                return None
+        allowance = Allowance()
+        if not target.is_dir():
+            file = files.read_regular(target, allowance)
+            return {"": file} if file else None
+        found = ((entry, files.read_regular(entry, allowance)) for entry in files.walk(target))
+        return {entry.relative_to(target).as_posix(): file for entry, file in found if file}
+
+    def stop(self) -> None:
+        self.end_processes()
+        files.remove(self.folder)
+
+    def _run(self, command: str, folder: str, env: dict[str, str], seconds: float) -> Completed:
+        if self.shell is None:
+            process = bubblewrap.Process(self.folder, self.keys.has_network, self.hidden)
+            self.shell = Shell(process, self.stop_signal)
+            self.shell.greet()
+        env = env | {"PATH": f"{env['PATH']}:{bubblewrap.EXTRA_PATH}"}
+        completed = self.shell.run(in_folder(command, folder, env), seconds)
+        if not self.shell.alive:
+            self.end_processes()
+        return completed
+
+    def _build(self, step: Run, seconds: float) -> None:
+        # pip would fall back to root's home, where the agent and the verifier do not look.
+        env = {"HOME": "/root", "PIP_USER": "false"} | step.env
+        completed = self._run(step.command, step.workdir, env, seconds)
+        self.end_processes()
+        if completed.exit_code != 0:
+            raise SandboxError(
+                f"environment/Dockerfile:{step.line}: RUN failed in the local sandbox, where the"
+                f" system's folders are read-only. This task may need --sandbox docker.\n"
+                f"{'It timed out.' if completed.timed_out else completed.text[-2000:]}",
+                "image_build",
+            )
+
+    def _copy(self, step: Copy) -> None:
+        for name, file in step.files.items():
+            path = PurePosixPath(name)
+            target = self._make_folder(str(path.parent), replace=False) / path.name
+            if step.single and target.is_dir():
+                target = self._make_folder(name, replace=False) / step.single
+            files.remove(target)
+            files.write({target.name: file}, target.parent)
+
+    def _make_folder(self, path: str, *, replace: bool = True) -> Path:
+        """The host's path to a real folder in the sandbox, reached through no link."""
+        folder = self.folder / "root"
+        folder.chmod(0o755)
+        for part in PurePosixPath(path).parts[1:]:
+            folder /= part
+            if folder.is_symlink() or (folder.exists() and not folder.is_dir()):
+                if not replace:
+                    message = f"COPY to {path} passes a link or a file. Use --sandbox docker."
+                    raise SandboxError(message, "image_build")
+                folder.unlink()
+            folder.mkdir(exist_ok=True)
+            folder.chmod(folder.stat().st_mode | 0o700)
+        return folder

@@ -1,0 +1,178 @@
+"""Reads a Dockerfile as steps that the local sandbox can follow without an image."""
+
+import json
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from runner.files import File, below
+from runner.formats import text
+from runner.formats.task import Task
+from runner.problems import InputError, Level, Problem
+
+PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+SYSTEM_FOLDERS = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "etc", "proc", "dev")
+
+_STAND_IN = re.compile(r"(docker\.io/)?(library/)?(debian|ubuntu|python)([:@].*)?")
+_NO_EFFECT = {"LABEL", "MAINTAINER", "EXPOSE", "CMD"}
+_VARIABLE = re.compile(r"\$(?:\{(\w+)\}|(\w+))")
+
+
+@dataclass(frozen=True)
+class Instruction:
+    line: int
+    word: str
+    rest: str
+
+
+@dataclass(frozen=True)
+class Copy:
+    files: dict[str, File]  # By absolute path.
+    single: str | None = None  # For a lone file: its name, in case the target is a folder.
+
+
+@dataclass(frozen=True)
+class Run:
+    line: int
+    command: str
+    workdir: str
+    env: dict[str, str]
+
+
+@dataclass
+class Recipe:
+    workdir: str = "/"
+    env: dict[str, str] = field(default_factory=lambda: {"PATH": PATH})
+    steps: list[Copy | Run] = field(default_factory=list)
+
+
+class _NeedsDockerError(Exception):
+    pass
+
+
+def needs_docker(path: str, line: int | None, cause: str) -> InputError:
+    message = f"the local sandbox cannot honour {cause}. This task needs --sandbox docker."
+    return InputError(Problem(path, line, message, level=Level.BLOCKER))
+
+
+def instructions(task: Task) -> Iterator[Instruction]:
+    if (dockerfile := task.environment.get("Dockerfile")) is None:
+        return
+    content = text.decode(dockerfile.data, task.package.path("environment/Dockerfile"))
+    joined, first = "", 0
+    for number, line in enumerate(content.split("\n"), 1):
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        first = first or number
+        joined += line.rstrip().removesuffix("\\")
+        if not line.rstrip().endswith("\\"):
+            word, *rest = joined.split(None, 1)
+            yield Instruction(first, word.upper(), "".join(rest))
+            joined, first = "", 0
+    if joined.strip():
+        word, *rest = joined.split(None, 1)
+        yield Instruction(first, word.upper(), "".join(rest))
+
+
+def read_recipe(task: Task) -> Recipe:
+    recipe = Recipe()
+    header = task.package.path("task.md")
+    if task.image and not _STAND_IN.fullmatch(task.image):
+        line = task.source.place("sandbox", "docker_image").line
+        raise needs_docker(header, line, f"the image '{task.image}'")
+    if ".dockerignore" in task.environment:
+        raise needs_docker(task.package.path("environment/.dockerignore"), None, "this file")
+    for index, instruction in enumerate([] if task.image else instructions(task)):
+        try:
+            _follow(instruction, recipe, task, is_first=index == 0)
+        except (_NeedsDockerError, ValueError) as error:
+            path = task.package.path("environment/Dockerfile")
+            cause = str(error) if isinstance(error, _NeedsDockerError) else "this line's quoting"
+            raise needs_docker(path, instruction.line, cause) from None
+    recipe.workdir = task.header.sandbox.workdir or recipe.workdir
+    if recipe.workdir == "/":
+        recipe.workdir = "/root"
+    if recipe.workdir.split("/")[1] in SYSTEM_FOLDERS:
+        line = task.source.place("sandbox", "workdir").line
+        raise needs_docker(header, line, f"a workspace in {recipe.workdir}")
+    return recipe
+
+
+def _follow(instruction: Instruction, recipe: Recipe, task: Task, *, is_first: bool) -> None:
+    word, rest = instruction.word, instruction.rest
+    if word == "FROM":
+        if not is_first or not _STAND_IN.fullmatch("".join(rest.split()[:1])):
+            raise _NeedsDockerError(f"'FROM {rest}'")
+    elif word == "WORKDIR":
+        recipe.workdir = _writable(recipe, _expand(rest.strip('"'), recipe))
+    elif word == "ENV":
+        words = _words(rest, recipe)
+        if words and "=" not in words[0]:
+            words = [f"{words[0]}={' '.join(words[1:])}"]
+        if not all(re.match(r"[A-Za-z_]\w*=", pair, re.ASCII) for pair in words):
+            raise _NeedsDockerError("this form of ENV")
+        recipe.env = recipe.env | {k: v for k, _, v in (pair.partition("=") for pair in words)}
+    elif word == "COPY" and not rest.startswith(("--", "<<")):
+        recipe.steps.append(_copy(_words(rest, recipe), recipe, task))
+    elif word == "RUN" and not rest.startswith("--") and "<<" not in rest:
+        argv = _json_form(rest) or ["sh", "-c", rest]
+        recipe.steps.append(Run(instruction.line, shlex.join(argv), recipe.workdir, recipe.env))
+    elif word not in _NO_EFFECT:
+        raise _NeedsDockerError(f"'{word} {rest[:40]}'")
+
+
+def _json_form(rest: str) -> list[str] | None:
+    try:
+        value = json.loads(rest) if rest.startswith("[") else None
+    except (ValueError, RecursionError):
+        return None
+    return [str(item) for item in value] if isinstance(value, list) else None
+
+
+def _words(rest: str, recipe: Recipe) -> list[str]:
+    if "$" in rest and ("'" in rest or "\\" in rest):
+        raise _NeedsDockerError("a quoted '$'")
+    return [_expand(word, recipe) for word in _json_form(rest) or shlex.split(rest)]
+
+
+def _expand(word: str, recipe: Recipe) -> str:
+    if "${" in _VARIABLE.sub("", word):
+        raise _NeedsDockerError(f"the substitution in '{word}'")
+    return _VARIABLE.sub(lambda match: recipe.env.get(match[1] or match[2], ""), word)
+
+
+def _writable(recipe: Recipe, path: str) -> str:
+    path = "/" + posixpath.normpath(posixpath.join(recipe.workdir, path)).lstrip("/")
+    if path.split("/")[1] in SYSTEM_FOLDERS:
+        raise _NeedsDockerError(f"writing to {path}")
+    return path
+
+
+def _copy(words: list[str], recipe: Recipe, task: Task) -> Copy:
+    if len(words) < 2:
+        raise _NeedsDockerError("a COPY without a target")
+    *patterns, target = words
+    context = task.environment
+    copied: dict[str, File] = {}
+    lone_files = 0
+    for pattern in (posixpath.normpath(pattern.lstrip("/")) for pattern in patterns):
+        parts = pattern.split("/")
+        tops = {tuple(path.split("/")[: len(parts)]) for path in context}
+        matches = [t for t in tops if len(t) == len(parts) and all(map(fnmatchcase, t, parts))]
+        if pattern == ".":
+            copied |= context
+        elif not matches:
+            raise _NeedsDockerError(f"copying '{pattern}', which is not in environment/")
+        for match in sorted(matches):
+            if (source := "/".join(match)) in context:
+                copied[match[-1]] = context[source]
+                lone_files += 1
+            else:
+                copied |= below(context, source)
+    if lone_files == len(copied) == 1 and not target.endswith(("/", ".")):
+        [(name, file)] = copied.items()
+        return Copy({_writable(recipe, target): file}, single=name)
+    return Copy({_writable(recipe, f"{target}/{name}"): file for name, file in copied.items()})

@@ -1,0 +1,87 @@
+"""One attempt at one trial, from an empty sandbox to a reward."""
+
+import logging
+import shlex
+from dataclasses import dataclass
+
+from runner import artifacts, sandboxes, verifier
+from runner.agents import AGENTS
+from runner.agents.base import LimitReachedError, Turn
+from runner.formats.task import Task
+from runner.models.calls import ModelError
+from runner.plan import Execution, System
+from runner.record import Failure, Record
+from runner.sandboxes import Sandbox, SandboxError, Site
+from runner.stopping import Stop, StoppedError
+
+log = logging.getLogger(__name__)
+
+RETRIED = {"sandbox_setup", "infra_failure", "api_error", "verifier_infra"}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    name: str  # Its folder in the job.
+    sequence: int  # From 1, over all attempts at the trial.
+    may_retry: bool
+    task: Task
+    system: System
+    execution: Execution
+
+    def wants_retry(self, record: Record) -> bool:
+        categories = {f.category for f in (record.error, record.verifier_error) if f}
+        return self.may_retry and record.rewards is None and bool(categories & RETRIED)
+
+
+def new_record(attempt: Attempt) -> Record:
+    system, header = attempt.system, attempt.task.header
+    seconds = (system.agent == "oracle" and header.oracle.timeout_sec) or header.agent.timeout_sec
+    prompt = "\n\n".join(filter(None, [attempt.task.prompt, system.extra_instruction]))
+    return Record(prompt, seconds * (system.timeout_multiplier or 1))
+
+
+def run_attempt(attempt: Attempt, site: Site, stop: Stop) -> Record:
+    """Whatever goes wrong ends up in the record, so that a trial always has one outcome."""
+    record = new_record(attempt)
+    sandbox = None
+    with record.phase("total"):
+        try:
+            sandbox = sandboxes.create(attempt.execution.sandbox, attempt.task, site, stop)
+            _work(Turn(attempt.task, attempt.system, attempt.execution, sandbox, record, stop))
+        except StoppedError:
+            record.interrupted = True
+        except (SandboxError, ModelError) as error:
+            record.error = Failure(str(error), error.category)
+        except Exception as error:
+            log.exception("Trial %s failed", attempt.name)
+            record.error = Failure(f"{type(error).__name__}: {error}", "other")
+        if sandbox:
+            _tear_down(sandbox, record)
+    return record
+
+
+def _work(turn: Turn) -> None:
+    sandbox, record = turn.sandbox, turn.record
+    with record.phase("environment_setup"):
+        sandbox.start()
+        record.sandbox_id, record.unenforced = sandbox.id, sandbox.unenforced
+        write = f"printf '%s\\n' {shlex.quote(turn.task.instruction)} > /instruction.md"
+        sandbox.exec(write, "root", seconds=60)
+    with record.phase("agent_execution"):
+        try:
+            AGENTS[turn.system.agent](turn)
+        except LimitReachedError as limit:
+            record.error = Failure(str(limit), limit.category)
+    sandbox.end_processes()
+    if any(call.truncated for call in record.calls):
+        record.warnings.append("A reply of the model was cut off at its output limit.")
+    artifacts.collect(turn.task, sandbox, record)
+    with record.phase("verifier"):
+        verifier.verify(turn.task, sandbox, record)
+
+
+def _tear_down(sandbox: Sandbox, record: Record) -> None:
+    try:
+        sandbox.stop()
+    except (SandboxError, OSError, RecursionError) as error:
+        record.warnings.append(f"The sandbox was not removed: {error}")
