@@ -1,0 +1,1 @@
+"""Loads results into DuckDB, and computes every figure and export from them. Internal."""

@@ -1,0 +1,90 @@
+"""A job's summary.json, and the run summary (v2) over all of a run's jobs."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from warehouse.exports import figures
+from warehouse.folders import read_job, read_json
+from warehouse.trials import Trial
+
+
+def write_job_summary(folder: Path, elapsed_sec: float) -> None:
+    draft = folder / "summary.draft"
+    draft.write_text(json.dumps(_job_summary(folder, elapsed_sec), indent=2, allow_nan=False))
+    draft.replace(folder / "summary.json")
+
+
+def _job_summary(folder: Path, elapsed_sec: float) -> dict[str, Any]:
+    evaluation, trials = read_json(folder / "evaluation.json"), read_job(folder)
+    scoring, planned = figures.scoring(trials), evaluation["planned_tasks"]
+    outcomes = Counter(trial.outcome for trial in trials)
+    # Unlike the other documents, this one counts a verifier's error before the agent's.
+    verifier_errors = Counter(t.verifier_error_category for t in trials if t.verifier_error)
+    errored = sum(not t.scored and not t.verifier_error for t in trials)
+    not_run = sorted(set(planned) - {trial.task for trial in trials})
+    score, clean_score = scoring["score"] or 0.0, scoring["score_excl_errors"] or 0.0
+    tokens = ("input", "output", "cache_read", "cache_creation")
+    return {
+        "schema_version": 2,
+        "job_name": evaluation["job_name"],
+        **{k: evaluation["config"][k] for k in ("agent", "model", "environment", "concurrency")},
+        "elapsed_sec": round(elapsed_sec, 3),
+        "total": len(trials),
+        **dict.fromkeys(["passed", "pass"], outcomes["passed"]),
+        **dict.fromkeys(["failed", "fail"], outcomes["failed"]),
+        **dict.fromkeys(["errored", "error"], errored),
+        "verifier_errored": verifier_errors.total(),
+        "unscored": 0,  # Our runner records a cause for every trial without a reward.
+        "score": f"{score:.1%}",
+        "score_ratio": score,
+        "score_excl_errors": f"{clean_score:.1%}",
+        "score_excl_errors_ratio": clean_score,
+        **figures.mean_rewards(trials),
+        "mean_reward_n": len(trials),
+        "mean_reward_scored_only_n": sum(trial.scored for trial in trials),
+        "error_categories": figures.error_categories(trials) or None,
+        "verifier_error_categories": verifier_errors or None,
+        "scoring_rule": figures.RULE,
+        "scoring": scoring,
+        "solve_rates": figures.solve_rates(trials),
+        "planned": len(planned),
+        "ran": len(trials),
+        "score_of_plan": figures.ratio(outcomes["passed"], len(planned)),
+        **({"not_run": len(not_run), "not_run_tasks": not_run} if not_run else {}),
+        **{f"total_{kind}_tokens": _usage(trials, f"n_{kind}_tokens") for kind in tokens},
+        "total_tokens": _usage(trials, "total_tokens"),
+        "total_cost_usd": _usage(trials, "cost_usd"),
+        "total_tool_calls": _usage(trials, "n_tool_calls"),
+    }
+
+
+def _usage(trials: Sequence[Trial], key: str) -> float | None:
+    return figures.known_sum([trial.usage.get(key) for trial in trials])
+
+
+def run_summary(
+    jobs: Sequence[Path], *, name: str, folder: Path, planned: int, reused: int, stopped: bool
+) -> dict[str, Any]:
+    trials = [trial for job in jobs for trial in read_job(job)]
+    outcomes = Counter(trial.outcome for trial in trials)
+    faultless = not stopped and sum(trial.scored for trial in trials) == planned
+    return {
+        "kind": "benchflow.run-summary",
+        "schema_version": 2,
+        "job_name": name,
+        "job_dir": str(folder),
+        "total": len(trials),
+        **{key: outcomes[key] for key in ("passed", "failed", "errored", "verifier_errored")},
+        "timed_out": sum(trial.error_category == "timeout" for trial in trials),
+        "pass_rate": figures.ratio(outcomes["passed"], len(trials)) or 0.0,
+        **figures.mean_rewards(trials),
+        "ran": len(trials) - reused,
+        "reused": reused,
+        "not_run": planned - len(trials),
+        "stopped": stopped,
+        "gate": {"fail_under": None, "fail_on": [], "failed": []},
+        "exit_code": 0 if faultless else 1,
+    }

@@ -1,0 +1,81 @@
+"""Which column plays which role."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from warehouse.errors import RequestError
+
+MAX_NAME_LENGTH = 200
+MAX_SYSTEMS = 2000
+
+# Each role's usual names, the surest first.
+NAMES = {
+    role: names.split()
+    for role, names in {
+        "task": "task task_id task_name example_id instance_id problem_id question_id sample_id"
+        " prompt_id item_id problem question prompt",
+        "system": "system model model_name model_id",
+        "agent": "agent agent_name",
+        "reward": "reward score pass1 pass_1 passed pass correct is_correct success resolved"
+        " solved accuracy",
+        "trial": "trial trial_id repeat epoch",
+        "suite": "suite benchmark_id benchmark dataset",
+        "error": "error",
+        "cost": "cost_usd",
+        "left": "left left_system model_a system_a",
+        "right": "right right_system model_b system_b",
+        "winner": "winner choice",
+        "rater": "rater rater_id worker worker_id annotator judge user",
+        "rater_kind": "rater_kind",
+    }.items()
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    suite: str | None = None
+    study: str | None = None
+    system: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    repeats: bool = False
+    skip_bad_rows: bool = False
+
+    def __post_init__(self) -> None:
+        for flag in ("suite", "study", "system"):
+            if (name := getattr(self, flag)) is not None and not is_name(name):
+                raise RequestError(f"--{flag}: a name is 1 to 200 printable characters.")
+
+
+def is_name(text: str) -> bool:
+    unprintable = re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", text)
+    return bool(text.strip()) and len(text) <= MAX_NAME_LENGTH and not unprintable
+
+
+def parse_map(text: str) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for pair in filter(str.strip, text.split(",")):
+        role, _, column = (part.strip() for part in pair.partition("="))
+        if role not in NAMES or not column or role in columns:
+            raise RequestError(
+                f"--map: '{pair.strip()}' should be ROLE=COLUMN, with each role once."
+                f" The roles are {', '.join(NAMES)}."
+            )
+        columns[role] = column
+    return columns
+
+
+def normal(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
+
+
+def candidates(role: str, header: Iterable[str], options: Options) -> list[str]:
+    """The columns that could play a role, the likeliest first."""
+    header = list(header)
+    if role in options.columns:
+        wanted = options.columns[role]
+        return [c for c in header if c == wanted] or [
+            c for c in header if normal(c) == normal(wanted)
+        ]
+    free = [column for column in header if column not in options.columns.values()]
+    return [column for name in NAMES[role] for column in free if normal(column) == name]

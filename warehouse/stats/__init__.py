@@ -1,0 +1,1 @@
+"""Pure statistics. docs/statistics.md defines each figure."""

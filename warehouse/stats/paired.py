@@ -1,0 +1,80 @@
+"""Two systems, paired by task."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import bdtr, ndtri, stdtr
+
+from warehouse.stats.score import ROUNDING, Floats, Interval, Z, student_t
+
+ALPHA = 0.05
+_DETECTABLE = Z + float(ndtri(0.8))  # Standard errors that a gap needs for 80% power.
+
+
+@dataclass(frozen=True)
+class PairedGap:
+    tasks: int
+    a_wins: int
+    b_wins: int
+    delta: float
+    se: float | None
+    interval: Interval | None
+    p_value: float
+    test: str
+
+    @property
+    def is_clear(self) -> bool:
+        holds_zero = self.interval is not None and self.interval.low <= 0 <= self.interval.high
+        return self.p_value < ALPHA and not holds_zero
+
+    @property
+    def min_detectable(self) -> float | None:
+        return _DETECTABLE * self.se if self.se else None
+
+    @property
+    def tasks_needed(self) -> int | None:
+        """How many tasks would settle a gap of the size seen."""
+        if not self.se or not self.delta:
+            return None
+        return max(self.tasks + 1, tasks_to_detect(self.delta, self.se**2 * self.tasks))
+
+
+def tasks_to_detect(gap: float, variance: float) -> int:
+    return math.ceil(_DETECTABLE**2 * variance / gap**2)
+
+
+def differences(a: Floats, b: Floats) -> Floats:
+    """B minus A, with rounding noise as a true tie."""
+    noise = ROUNDING * np.maximum(np.abs(a), np.abs(b))
+    return np.where(np.abs(b - a) <= noise, 0.0, b - a)
+
+
+def paired_gap(a: Floats, b: Floats) -> PairedGap | None:
+    """B minus A over the tasks that both ran. NaN marks a task that one did not run."""
+    both = ~np.isnan(a) & ~np.isnan(b)
+    a, b = a[both], b[both]
+    if not (tasks := len(a)):
+        return None
+    gaps = differences(a, b)
+    a_wins, b_wins = int((gaps < 0).sum()), int((gaps > 0).sum())
+    noise = ROUNDING * max(np.abs(a).max(), np.abs(b).max())
+    delta = float(gaps.mean()) if abs(gaps.mean()) > noise else 0.0
+    se = 0.0 if np.ptp(gaps) <= noise else float(gaps.std(ddof=1)) / math.sqrt(tasks)
+    margin = student_t(tasks - 1) * se if se else None
+    if ((a == 0) | (a == 1)).all() and ((b == 0) | (b == 1)).all():
+        test, p_value = "exact McNemar", _sign_test(a_wins, b_wins)
+    elif se:
+        test, p_value = "paired t", float(2 * stdtr(tasks - 1, -abs(delta) / se))
+    else:
+        test, p_value = "exact sign", _sign_test(a_wins, b_wins)
+    interval = Interval(delta - margin, delta + margin) if margin else None
+    return PairedGap(
+        tasks, a_wins, b_wins, delta, se if tasks > 1 else None, interval, p_value, test
+    )
+
+
+def _sign_test(wins: int, losses: int) -> float:
+    if wins == losses:
+        return 1.0
+    return min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5)))
