@@ -1,0 +1,40 @@
+PYTHON ?= $(shell command -v python3.11 || echo python3)
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --disable-pip-version-check --quiet -c .ci/constraints.txt
+
+.PHONY: demo install test lint pins
+
+demo: .venv/.product
+	@$(BIN)/python -c 'from runner.sandboxes import choose; choose("auto")' 2>/dev/null \
+		|| .ci/install-programs bubblewrap || true
+	@exec $(BIN)/trialbook demo $(ARGS)
+
+install: .venv/.tools
+	@.ci/install-programs bubblewrap || true
+
+test: install
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: .venv/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	TRIALBOOK_HOME=.mypy_cache/home $(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+pins: .venv/.tools
+	{ echo "# The versions that the tests ran on. To refresh: delete .venv, empty this file, 'make pins'."; \
+	  $(BIN)/python -m pip freeze --exclude-editable; } > .ci/constraints.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit("Trialbook needs Python 3.11 or later." if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv || { .ci/install-programs python3-venv && $(PYTHON) -m venv .venv; }
+
+.venv/.product: pyproject.toml .ci/constraints.txt | $(BIN)/pip
+	@echo "Installing Trialbook in .venv. The first time takes a few minutes."
+	@$(PIP) -e .
+	@touch $@
+
+.venv/.tools: pyproject.toml .ci/constraints.txt | $(BIN)/pip
+	@echo "Installing Trialbook and its test tools in .venv. The first time takes a few minutes."
+	@$(PIP) -e '.[dev]'
+	@touch .venv/.product $@

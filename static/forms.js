@@ -1,0 +1,33 @@
+// Small helps for forms. Every page also works without them.
+
+for (const control of document.querySelectorAll("[data-submit]")) {
+  control.addEventListener("change", () => control.form.requestSubmit());
+}
+
+document.addEventListener("keydown", (event) => {
+  const typing = event.target.matches("input, textarea, select");
+  // A held key would vote on pairs that nobody has read.
+  if (typing || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  for (const button of document.querySelectorAll("[aria-keyshortcuts]")) {
+    if (button.getAttribute("aria-keyshortcuts") === event.key.toLowerCase()) button.click();
+  }
+});
+
+// Line numbers beside each editor, with the lines that have a problem marked.
+for (const area of document.querySelectorAll(".editor textarea")) {
+  const gutter = area.previousElementSibling;
+  const marked = new Set(area.dataset.marked.split(" ").map(Number));
+  const number = () => {
+    const count = area.value.split("\n").length;
+    while (gutter.childElementCount > count) gutter.lastElementChild.remove();
+    while (gutter.childElementCount < count) {
+      const line = gutter.appendChild(document.createElement("div"));
+      line.textContent = gutter.childElementCount;
+      line.classList.toggle("marked", marked.has(gutter.childElementCount));
+    }
+  };
+  area.wrap = "off";
+  area.addEventListener("input", number);
+  area.addEventListener("scroll", () => (gutter.scrollTop = area.scrollTop));
+  number();
+}

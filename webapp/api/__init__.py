@@ -1,0 +1,33 @@
+"""The JSON API. Its documents are those that the commands print with --json."""
+
+from django.http import HttpRequest, HttpResponse
+from ninja import NinjaAPI
+from ninja.security import HttpBearer
+
+from warehouse.errors import NotFoundError, RequestError
+from webapp import __version__
+from webapp.api import library, results
+from webapp.teams.accounts import team_of_token
+from webapp.teams.models import Team
+
+
+class TeamToken(HttpBearer):
+    """A token opens its own team, and no other."""
+
+    def authenticate(self, request: HttpRequest, token: str) -> Team | None:
+        team = team_of_token(token)
+        asked = request.resolver_match.kwargs["team"] if request.resolver_match else None
+        if team and team.slug != asked:
+            raise NotFoundError("team", asked)
+        return team
+
+
+api = NinjaAPI(title="Trialbook", version=__version__, auth=TeamToken(), urls_namespace="api")
+api.add_router("", results.router)
+api.add_router("", library.router)
+
+
+@api.exception_handler(RequestError)
+def refuse(request: HttpRequest, error: RequestError | type[RequestError]) -> HttpResponse:
+    status = 404 if isinstance(error, NotFoundError) else 400
+    return api.create_response(request, {"detail": str(error)}, status=status)

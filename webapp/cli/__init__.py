@@ -1,0 +1,53 @@
+"""The `trialbook` command. Each command imports what it needs, so that start-up stays quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from runner.problems import InputError
+from warehouse.errors import RequestError
+from webapp import __version__
+from webapp.cli import accounts, checking, results, running, serving, studies, transfer
+from webapp.cli.terminal import warn
+
+app = typer.Typer(
+    help="Find out which model or agent is better, and how sure you can be.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for module in (serving, checking, running, transfer, results, studies, accounts):
+    app.add_typer(module.commands)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"trialbook {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="trialbook")
+    except InputError as error:
+        warn(*(problem for problem in error.problems if problem.stops_launch))
+        sys.exit(2)
+    except RequestError as error:
+        warn(error)
+        sys.exit(2)
+    except OSError as error:
+        warn(f"{error.filename}: {error.strerror}." if error.filename else error)
+        sys.exit(1)

@@ -1,0 +1,94 @@
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from runner.problems import InputError, Problem
+from webapp.cli.terminal import AsJson, TeamName, print_json, say
+
+if TYPE_CHECKING:
+    from runner.formats.config import Request
+    from runner.plan import Plan
+
+commands = typer.Typer()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    path: str
+    kind: str
+    problems: list[Problem]
+
+    @property
+    def ok(self) -> bool:
+        return all(problem.severity != "error" for problem in self.problems)
+
+
+@commands.command()
+def check(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...")],
+    as_json: AsJson = False,
+    team: TeamName = "default",
+) -> None:
+    """Check tasks, folders of tasks and run configs. Exits 1 if any has an error."""
+    verdicts = [verdict for path in paths for verdict in _check(path, team)]
+    if as_json:
+        print_json({"files": list(map(_document, verdicts))})
+    else:
+        for verdict in verdicts:
+            say(f"{'ok   ' if verdict.ok else 'ERROR'} {verdict.path}")
+            say(*(f"  {problem.severity}: {problem}" for problem in verdict.problems))
+    raise typer.Exit(0 if all(verdict.ok for verdict in verdicts) else 1)
+
+
+def read_config_file(path: Path) -> "Request":
+    from runner.formats.config import read_config
+    from runner.formats.text import MAX_TEXT_BYTES
+
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_TEXT_BYTES + 1)
+    except OSError as error:
+        raise InputError(Problem(str(path), None, f"{error.strerror}.")) from None
+    return read_config(data, str(path))
+
+
+def plan_here(request: "Request", team: str) -> "Plan":
+    """A plan with the trust of the shell: tasks come from its folders."""
+    from runner.planner import make_plan
+    from runner.sources import Folders
+    from webapp.cli.terminal import open_team
+
+    if request.dialect != "chalk" or request.datasets:
+        return make_plan(request, Folders(Path(request.path).parent), trusted=True)
+    found = open_team(team)
+    from webapp.library.shelves import Library
+
+    return make_plan(Library(found).locate(request), Library(found), trusted=True)
+
+
+def _check(path: Path, team: str) -> Iterator[Verdict]:
+    from runner.checks import check_config, check_task
+    from runner.formats.package import read_folder, task_folders
+
+    if not path.exists():
+        raise InputError(Problem(str(path), None, "No such file or folder."))
+    if folders := task_folders(path):
+        for folder in folders:
+            try:
+                yield Verdict(str(folder), "task", check_task(read_folder(folder)))
+            except InputError as error:
+                yield Verdict(str(folder), "task", error.problems)
+    elif path.is_dir() or path.suffix == ".md":
+        raise InputError(Problem(str(path), None, "there is no task here: it needs a task.md."))
+    else:
+        problems = check_config(str(path), lambda: plan_here(read_config_file(path), team))
+        yield Verdict(str(path), "config", problems)
+
+
+def _document(verdict: Verdict) -> dict[str, Any]:
+    keys = ("path", "line", "key", "message", "severity")
+    problems = [{key: getattr(problem, key) for key in keys} for problem in verdict.problems]
+    return {"path": verdict.path, "kind": verdict.kind, "ok": verdict.ok, "problems": problems}

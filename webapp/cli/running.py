@@ -1,0 +1,179 @@
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from warehouse.errors import NotFoundError, RequestError
+from webapp import display
+from webapp.cli.checking import plan_here, read_config_file
+from webapp.cli.terminal import AsJson, TeamName, open_team, print_json, print_table, say, warn
+
+if TYPE_CHECKING:
+    from runner.formats.config import Request
+    from runner.plan import Plan
+
+commands = typer.Typer()
+
+
+@commands.command()
+def run(
+    tasks: Annotated[
+        str | None, typer.Argument(help="A task's folder, or a folder of tasks.")
+    ] = None,
+    config: Annotated[str | None, Option(help="A run config: a file, or inline JSON.")] = None,
+    agent: Annotated[
+        list[str] | None,
+        Option("--agent", "-a", help="oracle, nop, builtin or scripted. Repeatable."),
+    ] = None,
+    model: Annotated[
+        list[str] | None, Option("--model", "-m", help="A litellm model id. Repeatable.")
+    ] = None,
+    trials: Annotated[int | None, Option(help="Repeats of each task. Default 1.")] = None,
+    sandbox: Annotated[str | None, Option(help="auto (the default), local or docker.")] = None,
+    concurrency: Annotated[int | None, Option(help="Trials at a time. Default 4.")] = None,
+    suite: Annotated[str | None, Option(help="The leaderboard that the results join.")] = None,
+    proxy: Annotated[str | None, Option(help="An OpenAI-compatible server's URL.")] = None,
+    no_proxy: Annotated[bool, Option("--no-proxy", help="Call the provider itself.")] = False,
+    use_fake_model: Annotated[
+        bool, Option("--use-fake-model", help="Replay fake_model.json.")
+    ] = False,
+    include: Annotated[
+        list[str] | None, Option(help="Only this task or pattern. Repeatable.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, Option(help="Not this task or pattern. Repeatable.")
+    ] = None,
+    n_tasks: Annotated[int | None, Option(help="Only the first N tasks by name.")] = None,
+    temperature: Annotated[float | None, Option(help="Unset, none is sent.")] = None,
+    turn_budget: Annotated[int | None, Option(help="The most model calls in a trial.")] = None,
+    extra_instruction: Annotated[str | None, Option(help="Text added to every prompt.")] = None,
+    timeout_multiplier: Annotated[float | None, Option(help="Scales the agent's time.")] = None,
+    retry_attempts: Annotated[int | None, Option(help="Retries after a passing fault.")] = None,
+    jobs_dir: Annotated[str | None, Option(help="A folder that gets a copy of the jobs.")] = None,
+    fresh: Annotated[bool, Option("--fresh", help="Start anew; do not resume.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the plan, and run nothing.")] = False,
+    as_json: AsJson = False,
+    team: TeamName = "default",
+) -> None:
+    """Run agents on tasks. Exits 1 if any trial ends without a score."""
+    from runner.formats.config import with_flags
+
+    flags = {
+        "tasks_dir": tasks,
+        "agents": agent,
+        "models": model,
+        "trials": trials,
+        "environment": sandbox,
+        "concurrency": concurrency,
+        "suite": suite,
+        "proxy": proxy,
+        "use_fake_model": use_fake_model or None,
+        "include": include,
+        "exclude": exclude,
+        "n_tasks": n_tasks,
+        "temperature": temperature,
+        "turn_budget": turn_budget,
+        "extra_instruction": extra_instruction,
+        "timeout_multiplier": timeout_multiplier,
+        "max_retries": retry_attempts,
+        "jobs_dir": jobs_dir,
+    }
+    request = with_flags(_request(config), flags)
+    if no_proxy:
+        if proxy:
+            raise RequestError("--proxy and --no-proxy contradict each other. Keep one.")
+        os.environ.pop("TRIALBOOK_PROXY_URL", None)
+        request = replace(request, settings=request.settings.model_copy(update={"proxy": None}))
+    plan = plan_here(request, team)
+    warn(*(f"warning: {problem}" for problem in plan.warnings))
+    if dry_run:
+        _show_plan(plan, as_json)
+        return
+    title = Path(request.path).name or ", ".join(suite.name for suite in plan.suites)
+    found = open_team(team)
+    from webapp.cli.watching import run_and_report
+
+    summary = run_and_report(found, plan, title, fresh=fresh, as_json=as_json)
+    raise typer.Exit(summary["exit_code"])
+
+
+def _request(config: str | None) -> "Request":
+    from runner.formats.config import Request, read_config
+
+    if config is None:
+        return Request()
+    if config.lstrip().startswith("{"):
+        return read_config(os.fsencode(config), "--config")
+    return read_config_file(Path(config))
+
+
+def _show_plan(plan: "Plan", as_json: bool) -> None:
+    warn(*(f"warning: {problem}" for problem in plan.obstacles))
+    jobs: list[dict[str, Any]] = [
+        {
+            "agent": system.agent,
+            "model": system.model,
+            "suite": suite.name,
+            "tasks": len(suite.tasks),
+        }
+        for suite in plan.suites
+        for _ in range(plan.repeats)
+        for system in plan.systems
+    ]
+    if as_json:
+        print_json({"trials": plan.trial_count, "jobs": jobs})
+        return
+    say(f"{plan}, in the {plan.execution.sandbox} sandbox")
+    rows = ([job["agent"], job["model"] or "", job["suite"], job["tasks"]] for job in jobs)
+    print_table(["Agent", "Model", "Suite", ">Tasks"], rows)
+
+
+@commands.command()
+def runs(as_json: AsJson = False, team: TeamName = "default") -> None:
+    """List runs, newest first."""
+    found = open_team(team)
+    from webapp.runs.progress import run_entries
+    from webapp.runs.recovery import recover
+
+    recover()
+    entries = run_entries(found)
+    if as_json:
+        print_json({"runs": entries})
+    elif not entries:
+        say("No runs yet. Start one with: trialbook run TASKS")
+    else:
+        print_table(
+            [">Run", "Name", "Of", "State", ">Done", ">Errored"],
+            (
+                [
+                    r.id,
+                    r.name,
+                    r.title,
+                    r.state,
+                    f"{r.done:,}/{r.total:,}",
+                    display.number(r.errored),
+                ]
+                for r in entries
+            ),
+        )
+
+
+@commands.command()
+def cancel(
+    run_id: Annotated[int, typer.Argument(metavar="RUN", help="Its number in `trialbook runs`.")],
+    team: TeamName = "default",
+) -> None:
+    """Cancel a run. Its finished trials stay."""
+    found = open_team(team)
+    from webapp.runs.ending import stop_run
+    from webapp.runs.models import Run
+
+    if (chosen := Run.objects.filter(team=found, pk=run_id).first()) is None:
+        raise NotFoundError("run", run_id)
+    if chosen.state != Run.State.RUNNING:
+        raise RequestError(f"Run {run_id} is not running: it is {chosen.state}.")
+    stop_run(chosen.pk, Run.State.CANCELLED)
+    say(f"Cancelled run {run_id}.")

@@ -1,0 +1,68 @@
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from webapp.cli.terminal import TeamName, open_team, say
+
+commands = typer.Typer()
+
+Host = Annotated[str, Option(help="The address to listen on.")]
+Port = Annotated[int | None, Option(min=0, max=65535, help="Default: 8000, or any if it is taken.")]
+Threads = Annotated[
+    int, Option(min=1, max=256, help="The most trials that the worker runs at once.")
+]
+
+
+@commands.command()
+def demo(
+    no_serve: Annotated[bool, Option("--no-serve", help="Stop after the examples.")] = False,
+    host: Host = "127.0.0.1",
+    port: Port = None,
+    sandbox: Annotated[str | None, Option(help="auto (the default), local or docker.")] = None,
+    team: TeamName = "default",
+) -> None:
+    """Run the examples, open a study of their outputs, and serve the site."""
+    found = open_team(team)
+    from webapp.demo import run_demo
+
+    exit_code = run_demo(found, sandbox)
+    if no_serve or exit_code > 128:
+        raise typer.Exit(exit_code)
+    serve(host, port, team=team)
+
+
+@commands.command()
+def serve(
+    host: Host = "127.0.0.1",
+    port: Port = None,
+    threads: Threads = 16,
+    no_worker: Annotated[bool, Option("--no-worker", help="Start only the site.")] = False,
+    team: TeamName = "default",
+) -> None:
+    """Start the site and a worker, and print a sign-in link."""
+    found = open_team(team)
+    from webapp.server import Server
+    from webapp.teams.accounts import sign_in_path
+
+    server = Server(host, port)
+    link = server.address + sign_in_path(found, "owner")
+
+    def announce() -> None:
+        say("", f"Trialbook is at {server.address}. Ctrl-C stops it.", f"Sign in (once): {link}")
+
+    raise typer.Exit(128 + server.run(0 if no_worker else threads, announce))
+
+
+@commands.command()
+def worker(
+    threads: Threads = 16,
+    until_stdin_closes: Annotated[bool, Option("--until-stdin-closes", hidden=True)] = False,
+) -> None:
+    """Start one more worker for the site's runs."""
+    from webapp.bootstrap import start_django
+
+    start_django()
+    from webapp.runs.worker import run_worker
+
+    raise typer.Exit(run_worker(threads, until_stdin_closes=until_stdin_closes))

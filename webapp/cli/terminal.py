@@ -1,0 +1,77 @@
+"""Options and output that the commands share."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, is_dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from warehouse.store import Store
+    from webapp.teams.models import Team
+
+TeamName = Annotated[str, typer.Option("--team", metavar="NAME", help="The team to act on.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def open_team(name: str) -> "Team":
+    from webapp.bootstrap import start_django
+
+    start_django()
+    from webapp.teams.accounts import find_team
+
+    return find_team(name)
+
+
+def open_store(team: str) -> "Store":
+    found = open_team(team)
+    from webapp.results.loader import load
+
+    return load(found)
+
+
+def inert(text: object) -> str:
+    """Users' and models' text must not steer the terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def say(*lines: object) -> None:
+    for line in lines:
+        print(inert(line), flush=True)
+
+
+def warn(*lines: object) -> None:
+    for line in lines:
+        print(inert(line), file=sys.stderr, flush=True)
+
+
+def print_json(document: Any) -> None:
+    def plain(value: Any) -> Any:
+        if is_dataclass(value) and not isinstance(value, type):
+            return asdict(value)
+        return value.isoformat() if isinstance(value, datetime) else str(value)
+
+    print(json.dumps(document, indent=2, allow_nan=False, default=plain))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A heading that starts with '>' marks a column of numbers."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for heading in headings:
+        numeric = heading.startswith(">")
+        title = Text(inert(heading.removeprefix(">")))
+        table.add_column(title, justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(inert(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 1000).print(table)

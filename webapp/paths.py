@@ -1,0 +1,27 @@
+"""Where Trialbook keeps its data, and where its own assets are."""
+
+import os
+import secrets
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_data_path
+
+_ROOT = Path(__file__).resolve().parent.parent
+ASSETS = _ROOT if (_ROOT / "static" / "trialbook.css").exists() else _ROOT / "trialbook_assets"
+
+
+def home() -> Path:
+    folder = Path(os.environ.get("TRIALBOOK_HOME") or user_data_path("trialbook"))
+    folder = folder.expanduser().resolve()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def secret_key() -> str:
+    path = home() / "secret-key"
+    with FileLock(home() / "setup.lock"):
+        if not path.exists() or not path.stat().st_size:
+            path.touch(mode=0o600)
+            path.write_text(secrets.token_urlsafe(50))
+    return path.read_text()

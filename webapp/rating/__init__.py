@@ -1,0 +1,1 @@
+"""Studies: pairs of outputs, rated blind."""

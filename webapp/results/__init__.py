@@ -1,0 +1,1 @@
+"""Loading results into the warehouse, and the pages that show them."""

@@ -1,0 +1,1 @@
+"""Runs: their queue of leased trials, and the processes that work it."""

@@ -1,0 +1,43 @@
+"""Celery. A message says only "go and claim", so a lost or doubled one does no harm."""
+
+import sqlite3
+from contextlib import closing
+
+from celery import Celery
+from django.conf import settings
+from filelock import FileLock
+from kombu.transport.sqlalchemy import Transport
+
+WORK = "trialbook.work"
+_SQLITE = "sqla+sqlite:///"
+
+Transport.polling_interval = 0.1  # As a transport option, this reaches SQLAlchemy and fails.
+
+app = Celery("trialbook", broker=settings.TRIALBOOK_BROKER_URL, fixups=[])
+app.conf.update(
+    task_ignore_result=True,
+    worker_enable_remote_control=False,
+    worker_prefetch_multiplier=1,
+    worker_hijack_root_logger=False,
+    worker_redirect_stdouts=False,
+    broker_connection_retry_on_startup=True,
+)
+
+
+def prepare() -> None:
+    """Makes the queue, which two processes cannot safely do at once on SQLite."""
+    with FileLock(settings.TRIALBOOK_HOME / "setup.lock"), app.connection_for_write() as connection:
+        app.amqp.queues[app.conf.task_default_queue](connection.default_channel).declare()
+
+
+def wake(threads: int) -> None:
+    for _ in range(threads):
+        app.send_task(WORK)
+
+
+def prune() -> None:
+    """kombu's SQLite transport keeps consumed messages for ever."""
+    if settings.TRIALBOOK_BROKER_URL.startswith(_SQLITE):
+        path = settings.TRIALBOOK_BROKER_URL.removeprefix(_SQLITE)
+        with closing(sqlite3.connect(path, timeout=30)) as db, db:
+            db.execute("DELETE FROM kombu_message WHERE NOT visible")

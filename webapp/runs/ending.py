@@ -1,0 +1,31 @@
+"""Stops and finishes runs."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from warehouse.exports.summaries import write_job_summary
+from webapp.runs.models import Run, Trial
+
+
+def stop_run(run_id: int, state: Run.State) -> None:
+    """Queued trials end now, and running ones as soon as their workers notice."""
+    with transaction.atomic():
+        if Run.objects.filter(pk=run_id, state=Run.State.RUNNING).update(state=state):
+            queued = Trial.objects.filter(run=run_id, state=Trial.State.QUEUED)
+            queued.update(state=Trial.State.CANCELLED)
+    finish_if_over(run_id)
+
+
+def finish_if_over(run_id: int) -> None:
+    unfinished = Run.objects.filter(pk=run_id, finished_at=None)
+    working = Trial.objects.filter(run=run_id, state__in=[Trial.State.QUEUED, Trial.State.RUNNING])
+    if working.exists() or (run := unfinished.first()) is None:
+        return
+    now = timezone.now()
+    with transaction.atomic():
+        if not unfinished.select_for_update().first() or working.exists():
+            return
+        for job in run.jobs.select_related("team"):
+            write_job_summary(job.folder, (now - run.created_at).total_seconds())
+        unfinished.filter(state=Run.State.RUNNING).update(state=Run.State.DONE)
+        unfinished.update(finished_at=now)

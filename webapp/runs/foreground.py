@@ -1,0 +1,91 @@
+"""Works a run in the process that launched it, which alone has the shell's keys."""
+
+import shutil
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Any
+
+from django.db import connection
+
+from runner.crew import Crew
+from runner.plan import Plan
+from warehouse.errors import RequestError
+from warehouse.exports.summaries import run_summary
+from webapp.results.loader import load
+from webapp.runs import launching
+from webapp.runs.models import Run
+from webapp.runs.recovery import open_crew
+from webapp.signals import noted_signals
+from webapp.teams.models import Team
+
+Watcher = Callable[[Run], None]
+
+
+def run_here(
+    team: Team, plan: Plan, title: str, watch: Watcher, *, fresh: bool = False
+) -> tuple[Run, dict[str, Any]]:
+    """Returns the run and its summary. The same plan resumes a run that lacks rewards."""
+    _check_jobs_dir(plan.jobs_dir)
+    sources = {Path(task.package.origin).parent for suite in plan.suites for task in suite.tasks}
+    with noted_signals() as received, open_crew(own_runs_only=True, hidden=sources) as crew:
+        run = _start(team, plan, title, crew.site.scratch.owner, fresh)
+        reused = run.trials.exclude(reward=None).count()
+        _work(run, crew, plan, watch, received)
+    load(team)
+    run.refresh_from_db()
+    watch(run)
+    jobs = [job.folder for job in run.jobs.select_related("team")]
+    folder = jobs[0] if len(jobs) == 1 else run.folder
+    if plan.jobs_dir:
+        copy = plan.jobs_dir / run.name
+        folder = shutil.copytree(folder, copy, dirs_exist_ok=True)
+    stopped = run.state != Run.State.DONE
+    summary = run_summary(
+        jobs, name=run.name, folder=folder, planned=plan.trial_count, reused=reused, stopped=stopped
+    )
+    if received and stopped:
+        summary["exit_code"] = 128 + received[0]
+    return run, summary
+
+
+def _check_jobs_dir(folder: Path | None) -> None:
+    existing = folder and next(path for path in (folder, *folder.parents) if path.exists())
+    if existing and not existing.is_dir():
+        raise RequestError(f"jobs_dir: {existing} is not a folder.")
+
+
+def _start(team: Team, plan: Plan, title: str, owner: str, fresh: bool) -> Run:
+    earlier = None if fresh else launching.latest_like(team, plan)
+    if earlier is None or launching.is_complete(earlier):
+        return launching.create_run(team, plan, title, owner=owner)
+    if not launching.resume(earlier, plan, owner):
+        raise RequestError(
+            f"Another process is working on this run ({earlier.name}). For a second, add --fresh."
+        )
+    return earlier
+
+
+def _work(run: Run, crew: Crew, plan: Plan, watch: Watcher, signals: list[int]) -> None:
+    def take_trials() -> None:
+        try:
+            crew.work()
+            while not crew.closing.wait(0.25):  # A retry may be waiting for its time.
+                crew.work()
+        finally:
+            connection.close()
+
+    count = min(plan.execution.concurrency, plan.trial_count)
+    with ThreadPoolExecutor(count) as pool:
+        threads = [pool.submit(take_trials) for _ in range(count)]
+        try:
+            while not signals and Run.objects.filter(pk=run.pk, finished_at=None).exists():
+                crew.keep_leases()
+                load(run.team, patience=0)
+                watch(run)
+                if wait(threads, timeout=0.2).done:
+                    break  # A thread ends early only by an error, which is raised below.
+        finally:
+            crew.close()
+    for thread in threads:
+        thread.result()

@@ -1,0 +1,125 @@
+"""Turns a Plan into a run: its rows, its pinned tasks and its job folders."""
+
+import hashlib
+import json
+import secrets
+from datetime import datetime
+from itertools import count, product
+from pathlib import Path
+
+from django.db import transaction
+from django.utils.text import slugify
+
+from runner import files
+from runner.job_folder import start_job
+from runner.plan import Plan, Suite, System
+from runner.problems import InputError
+from webapp.library.shelves import pin
+from webapp.runs.models import Job, Run, Trial
+from webapp.teams.models import Team
+
+
+def fingerprint(plan: Plan) -> str:
+    """Changes with all that measures, and not with concurrency or retries."""
+    measured = [
+        [[suite.name, [[t.name, t.package.digest] for t in suite.tasks]] for suite in plan.suites],
+        [system.model_dump(exclude_none=True) for system in plan.systems],
+        [plan.repeats, plan.execution.sandbox, plan.execution.proxy, plan.execution.run_id],
+    ]
+    return hashlib.sha256(json.dumps(measured, sort_keys=True).encode()).hexdigest()
+
+
+def create_run(team: Team, plan: Plan, title: str, *, owner: str = "", key: str = "") -> Run:
+    if plan.obstacles:
+        raise InputError(*plan.obstacles)
+    with transaction.atomic():
+        Team.objects.select_for_update().get(pk=team.pk)
+        if key and (launched := Run.objects.filter(team=team, launch_key=key).first()):
+            return launched
+        run = Run.objects.create(
+            team=team,
+            name=_free_name(team, plan.jobs_dir),
+            title=title,
+            plan=str(plan),
+            execution=plan.execution.model_dump(),
+            fingerprint=fingerprint(plan),
+            launch_key=key or secrets.token_hex(16),
+            owner=owner,
+        )
+        try:
+            for suite in plan.suites:
+                _add_suite(run, plan, suite)
+        except BaseException:
+            files.remove(run.folder)
+            raise
+    return run
+
+
+def latest_like(team: Team, plan: Plan) -> Run | None:
+    """The last run from the command line that measured the same thing."""
+    return Run.objects.filter(team=team, fingerprint=fingerprint(plan)).exclude(owner="").last()
+
+
+def is_complete(run: Run) -> bool:
+    return not run.trials.filter(reward=None).exists()
+
+
+@transaction.atomic
+def resume(run: Run, plan: Plan, owner: str) -> bool:
+    """Queues the trials that have no reward. False if another process works the run."""
+    if plan.obstacles:
+        raise InputError(*plan.obstacles)
+    ended = Run.objects.filter(pk=run.pk).exclude(finished_at=None)
+    execution = plan.execution.model_dump()
+    if not ended.update(
+        state=Run.State.RUNNING, owner=owner, finished_at=None, execution=execution
+    ):
+        return False
+    again = run.trials.filter(reward=None)
+    again.update(state=Trial.State.QUEUED, retries=0, losses=0, not_before=None)
+    run.refresh_from_db()
+    return True
+
+
+def _free_name(team: Team, jobs_dir: Path | None) -> str:
+    stamp = datetime.now().strftime("%Y-%m-%d__%H-%M-%S")
+    names = (stamp if number == 1 else f"{stamp}-{number}" for number in count(1))
+    return next(
+        name
+        for name in names
+        if not (team.folder / "runs" / name).exists()
+        and not (jobs_dir and (jobs_dir / name).exists())
+    )
+
+
+def _add_suite(run: Run, plan: Plan, suite: Suite) -> None:
+    versions = {task.name: pin(run.team, task.package) for task in suite.tasks}
+    repeats = range(1, plan.repeats + 1)
+    for repeat in repeats:
+        jobs = [_add_job(run, plan, suite, system, repeat) for system in plan.systems]
+        # Task by task, so that a run cut short still pairs its systems.
+        Trial.objects.bulk_create(
+            Trial(team=run.team, run=run, job=job, task=task, version_id=version)
+            for (task, version), job in product(versions.items(), jobs)
+        )
+
+
+def _add_job(run: Run, plan: Plan, suite: Suite, system: System, repeat: int) -> Job:
+    job = Job.objects.create(
+        team=run.team,
+        run=run,
+        suite=suite.name,
+        agent=system.agent,
+        model=system.model or "",
+        settings=system.settings,
+        repeat=repeat,
+    )
+    folder = run.folder
+    if len(plan.suites) * len(plan.systems) * plan.repeats > 1:
+        readable = slugify(f"{job.system.name} {suite.name}".replace("/", " "))[:80]
+        position = plan.suites.index(suite) * len(plan.systems) + plan.systems.index(system)
+        folder /= f"{position + 1}-{readable}/trial-{repeat:02}"
+    job.path = str((folder / run.name).relative_to(run.team.folder))
+    job.save(update_fields=["path"])
+    start_job(job.folder, suite, system, plan.execution)
+    return job

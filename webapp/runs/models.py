@@ -1,0 +1,95 @@
+from pathlib import Path
+
+from django.db import models
+
+from warehouse.systems import System
+from webapp.library.models import TaskVersion
+from webapp.teams.models import TeamRow
+
+
+class Run(TeamRow):
+    class State(models.TextChoices):
+        RUNNING = "running"
+        DONE = "done"
+        CANCELLED = "cancelled"
+        INTERRUPTED = "interrupted"
+
+    name = models.CharField(max_length=40)
+    state = models.CharField(max_length=12, choices=State, default=State.RUNNING, db_index=True)
+    title = models.TextField()
+    plan = models.TextField()  # Tasks x systems x repeats.
+    execution = models.JSONField()
+    fingerprint = models.CharField(max_length=64)  # Of all that must match for a resume.
+    launch_key = models.CharField(max_length=64)  # A form sent twice launches once.
+    # The command-line process that alone may work it; empty for the workers' runs.
+    owner = models.CharField(max_length=32, blank=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["team", "launch_key"], name="one_launch"),
+            models.UniqueConstraint(fields=["team", "name"], name="one_run_name"),
+        ]
+
+    @property
+    def folder(self) -> Path:
+        return self.team.folder / "runs" / self.name
+
+
+class Job(TeamRow):
+    """One system's pass over a suite, from a run or from an imported file."""
+
+    run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="jobs")
+    suite = models.CharField(max_length=255)
+    agent = models.CharField(max_length=200, blank=True)
+    model = models.CharField(max_length=200, blank=True)
+    settings = models.JSONField(default=dict)
+    repeat = models.PositiveIntegerField(default=1)
+    path = models.TextField()  # Relative to the team's folder.
+    source = models.TextField(blank=True)  # The imported file's name.
+    content_id = models.CharField(max_length=64, blank=True, db_index=True)
+    loaded = models.BooleanField(default=False, db_index=True)
+
+    @property
+    def folder(self) -> Path:
+        return self.team.folder / self.path
+
+    @property
+    def system(self) -> System:
+        return System(self.agent or None, self.model or None, self.settings)
+
+
+class Trial(TeamRow):
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        CANCELLED = "cancelled"
+        ABANDONED = "abandoned"  # It lost one worker after another.
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="trials")
+    job = models.ForeignKey(Job, models.CASCADE, related_name="trials")
+    task = models.CharField(max_length=200)
+    version = models.ForeignKey(TaskVersion, models.RESTRICT)
+    state = models.CharField(max_length=12, choices=State, default=State.QUEUED)
+    not_before = models.DateTimeField(null=True)
+    retries = models.PositiveIntegerField(default=0)
+    losses = models.PositiveIntegerField(default=0)
+
+    token = models.PositiveIntegerField(default=0)
+    worker = models.CharField(max_length=32, blank=True)
+    lease_expires_at = models.DateTimeField(null=True)
+    attempt_name = models.CharField(max_length=210, blank=True)
+
+    result_name = models.CharField(max_length=210, blank=True)  # The attempt that counts.
+    outcome = models.CharField(max_length=20, blank=True)
+    reward = models.FloatField(null=True)
+    loaded = models.BooleanField(default=True)  # False while the warehouse lacks the result.
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["job", "task"], name="one_trial")]
+        indexes = [
+            models.Index(fields=["run", "state", "id"], name="trial_queue"),
+            models.Index(fields=["state", "lease_expires_at"], name="trial_leases"),
+            models.Index(fields=["team"], condition=models.Q(loaded=False), name="trial_unloaded"),
+        ]

@@ -1,0 +1,104 @@
+"""Django's settings. docs/operations.md lists the variables that change them."""
+
+import os
+from importlib.metadata import distribution
+from pathlib import Path
+
+import dj_database_url
+
+from webapp import paths
+
+TRIALBOOK_HOME = paths.home()
+TRIALBOOK_BROKER_URL = (
+    os.environ.get("TRIALBOOK_BROKER_URL") or f"sqla+sqlite:///{TRIALBOOK_HOME / 'broker.sqlite3'}"
+)
+
+SECRET_KEY = paths.secret_key()
+DEBUG = False
+ALLOWED_HOSTS = [
+    *("localhost", "127.0.0.1", "[::1]"),
+    *os.environ.get("TRIALBOOK_ALLOWED_HOSTS", "").replace(",", " ").split(),
+]
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "ninja",
+    "webapp.teams",
+    "webapp.library",
+    "webapp.runs",
+    "webapp.results",
+    "webapp.rating",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "webapp.pages.content_security_policy",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "webapp.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [Path(__file__).parent / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["django.templatetags.static", "webapp.filters"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.messages.context_processors.messages",
+                "webapp.pages.navigation",
+            ],
+        },
+    }
+]
+
+DATABASES = {
+    "default": dj_database_url.parse(_url)
+    if (_url := os.environ.get("DATABASE_URL"))
+    else {"ENGINE": "django.db.backends.sqlite3", "NAME": str(TRIALBOOK_HOME / "trialbook.sqlite3")}
+}
+if DATABASES["default"]["ENGINE"] == "django.db.backends.sqlite3":
+    # Without these, the site and the worker meet "database is locked".
+    DATABASES["default"]["OPTIONS"] = {
+        "init_command": "PRAGMA journal_mode=WAL",
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 60,
+    }
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+AUTH_USER_MODEL = "teams.User"
+SESSION_COOKIE_NAME = "trialbook_session"
+CSRF_COOKIE_NAME = "trialbook_csrf"
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+
+USE_I18N = False
+USE_TZ = True
+TIME_ZONE = "UTC"
+DATETIME_FORMAT = "Y-m-d H:i"
+DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 1024 * 1024
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [
+    paths.ASSETS / "static",
+    ("plotly", Path(str(distribution("plotly").locate_file("plotly/package_data")))),
+]
+WHITENOISE_USE_FINDERS = True
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
+}

@@ -1,0 +1,1 @@
+"""Teams, their members, and the ways to sign in."""

@@ -1,0 +1,33 @@
+from django.contrib.auth import login, logout
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_GET, require_POST
+
+from webapp.teams.accounts import spend_link
+from webapp.teams.models import Team
+
+
+def home(request: HttpRequest) -> HttpResponse:
+    if request.user.is_authenticated:
+        teams = Team.objects.filter(membership__user=request.user).order_by("pk")
+        if team := teams.first():
+            return redirect("overview", team.slug)
+    return redirect("sign-in")
+
+
+def sign_in_help(request: HttpRequest) -> HttpResponse:
+    return render(request, "teams/sign_in.html")
+
+
+@require_GET
+def sign_in(request: HttpRequest, secret: str) -> HttpResponse:
+    if (link := spend_link(secret)) is None:
+        return render(request, "teams/sign_in.html", {"spent": True}, status=403)
+    login(request, link.user)
+    return redirect("overview", link.team.slug)
+
+
+@require_POST
+def sign_out(request: HttpRequest) -> HttpResponse:
+    logout(request)
+    return redirect("sign-in")

@@ -1,0 +1,56 @@
+from django.db import connection
+from django.http import HttpRequest, JsonResponse
+from django.urls import include, path
+
+from webapp import overview
+from webapp.api import api
+from webapp.library import config_views, task_views
+from webapp.rating import views as rating
+from webapp.results import board_views, import_views, job_views
+from webapp.runs import views as runs
+from webapp.teams import views as teams
+
+
+def healthz(request: HttpRequest) -> JsonResponse:
+    connection.ensure_connection()
+    return JsonResponse({"status": "ok"})
+
+
+_TRIAL = "jobs/<int:job_id>/trials/<str:name>/"
+
+team_pages = [
+    path("", overview.overview, name="overview"),
+    path("leaderboard/", board_views.leaderboard_page, name="leaderboard"),
+    path("compare/", board_views.compare_page, name="compare"),
+    path("import/", import_views.import_page, name="import"),
+    path("jobs/", job_views.job_list, name="jobs"),
+    path("jobs/<int:job_id>/", job_views.job_page, name="job"),
+    path("jobs/<int:job_id>/export", job_views.job_export, name="job-export"),
+    path(_TRIAL, job_views.trial_page, name="trial"),
+    path(f"{_TRIAL}files/<path:file>", job_views.trial_file, name="trial-file"),
+    path("studies/", rating.study_list, name="studies"),
+    path("studies/new/", rating.new_study, name="new-study"),
+    path("studies/<int:study_id>/", rating.study_page, name="study"),
+    path("studies/<int:study_id>/rate/", rating.rate_page, name="rate"),
+    path("runs/", runs.run_list, name="runs"),
+    path("runs/<int:run_id>/", runs.run_page, name="run"),
+    path("runs/<int:run_id>/cancel/", runs.cancel_run, name="cancel-run"),
+    path("tasks/", task_views.task_list, name="tasks"),
+    path("tasks/upload/", task_views.upload_tasks, name="upload-tasks"),
+    path("tasks/new/", task_views.edit_task, name="new-task"),
+    path("tasks/<int:task_id>/", task_views.edit_task, name="task"),
+    path("configs/", config_views.config_list, name="configs"),
+    path("configs/new/", config_views.edit_config, name="new-config"),
+    path("configs/<int:config_id>/", config_views.edit_config, name="config"),
+    path("configs/<int:config_id>/launch/", runs.launch_page, name="launch"),
+]
+
+urlpatterns = [
+    path("", teams.home, name="home"),
+    path("healthz", healthz),
+    path("sign-in/", teams.sign_in_help, name="sign-in"),
+    path("sign-in/<str:secret>/", teams.sign_in),
+    path("sign-out/", teams.sign_out, name="sign-out"),
+    path("t/<slug:team>/", include(team_pages)),
+    path("api/v1/", api.urls),
+]
