@@ -48,9 +48,21 @@ class Crew:
         self.site = site
         self.closing = threading.Event()
         self.active: dict[Lease, Stop] = {}
+        self._working = 0
+        self._changed = threading.Condition()
 
     def work(self) -> None:
         """Claims and runs trials on this thread until there is none to claim."""
+        with self._changed:
+            self._working += 1
+        try:
+            self._work()
+        finally:
+            with self._changed:
+                self._working -= 1
+                self._changed.notify_all()
+
+    def _work(self) -> None:
         while not self.closing.is_set() and (lease := self.store.claim()):
             self.active[lease] = stop = Stop()
             if self.closing.is_set():
@@ -66,10 +78,12 @@ class Crew:
             active[lease].set()
 
     def close(self) -> None:
-        """Interrupts the trials in hand, which go back to the queue."""
+        """Interrupts the trials in hand, and waits until they are back in the queue."""
         self.closing.set()
         for stop in self.active.copy().values():
             stop.set()
+        with self._changed:
+            self._changed.wait_for(lambda: not self._working)
 
     def _run(self, lease: Lease, stop: Stop) -> None:
         task = read_task(self.store.fetch_task(lease))

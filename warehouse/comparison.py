@@ -127,6 +127,7 @@ def _compare(db: Connection, suite: str, a_name: str, b_name: str) -> Comparison
         tasks_needed=None if gap.is_clear else gap.tasks_needed,
         bounded=bounded,
         caveats=[
+            *_test_caveats(gap),
             *_side_caveats(a, [a_tasks[task] for task in shared], only_a),
             *_side_caveats(b, [b_tasks[task] for task in shared], only_b),
             *mixed_conditions(db, "(FROM trials WHERE job IN ?)", a.jobs + b.jobs),
@@ -146,6 +147,12 @@ def _by_task(db: Connection, side: Side) -> dict[str, TaskResult]:
         [side.jobs],
     ).fetchall()
     return {task: TaskResult(mean, n, scored, *latest) for task, mean, n, scored, latest in rows}
+
+
+def _test_caveats(gap: PairedGap) -> list[str]:
+    if gap.is_clear or gap.interval is None or gap.interval.low <= 0 <= gap.interval.high:
+        return []
+    return ["The interval leaves out 0, but the exact test decides: it is safer on so few tasks."]
 
 
 def _side_caveats(side: Side, paired: list[TaskResult], alone: list[str]) -> list[str]:

@@ -39,14 +39,14 @@ def run_demo(team: Team, sandbox: str | None) -> int:
     config = (EXAMPLES / "run.yaml").read_text()
     request = with_flags(read_config(config.encode(), "run.yaml"), {"environment": sandbox})
     plan = make_plan(request, _Examples(), trusted=True)
+    known = set(Task.objects.filter(team=team, suite=SUITE).values_list("name", flat=True))
+    save_tasks(team, SUITE, [t.package for t in plan.suites[0].tasks if t.name not in known])
+    Config.objects.get_or_create(team=team, name="examples.yaml", defaults={"text": config})
     earlier = latest_like(team, plan)
     if earlier and is_complete(earlier):
         say("The examples have run before.")
     elif exit_code := run_and_report(team, plan, "examples.yaml")["exit_code"]:
         return int(exit_code)
-    known = set(Task.objects.filter(team=team, suite=SUITE).values_list("name", flat=True))
-    save_tasks(team, SUITE, [t.package for t in plan.suites[0].tasks if t.name not in known])
-    Config.objects.get_or_create(team=team, name="examples.yaml", defaults={"text": config})
     if not Study.objects.filter(team=team, name=SUITE).exists():
         create_study(team, SUITE, SUITE)
     return 0

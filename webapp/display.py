@@ -1,5 +1,7 @@
 """How figures are written, on pages and in the terminal alike."""
 
+from datetime import datetime
+
 UNKNOWN = "\N{EN DASH}"
 
 
@@ -50,6 +52,10 @@ def span(low: int | None, high: int | None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def when(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M}"
 
 
 def words(name: str) -> str:

@@ -8,6 +8,6 @@ register = template.Library()
 
 for name in (
     *("score", "gap", "number", "reward", "rating", "dollars", "seconds", "p_value", "span"),
-    *("counted", "words"),
+    *("counted", "when", "words"),
 ):
     register.filter(name, getattr(display, name))

@@ -4,9 +4,11 @@ import hashlib
 import json
 import math
 import re
+import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from warehouse.errors import FileError
 from warehouse.importers.columns import MAX_SYSTEMS, Options, candidates, normal
@@ -62,7 +64,7 @@ def read_scores(table: Table, options: Options) -> ScoreTable:
         ScoredJob(suite, System(agent, model), _trials(rows))
         for (suite, agent, model), rows in grouped.items()
     ]
-    return ScoreTable(jobs, table.notes + _lookalikes(table, jobs), table.skipped)
+    return ScoreTable(jobs, [*table.notes, *_lookalikes(table, jobs)], table.skipped)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +106,7 @@ class _RowReader:
             task,
             self._number(written, self.reward),
             self._error(cells),
-            self._number(text_in(cells, self.cost), self.cost) if self.cost else None,
+            self._number(text_in(cells, self.cost).strip("$"), self.cost) if self.cost else None,
         )
         if written.endswith("%"):
             self.percent_line = line
@@ -192,12 +194,13 @@ def _trials(rows: list[_Score]) -> list[Trial]:
     ]
 
 
-def _lookalikes(table: Table, jobs: list[ScoredJob]) -> list[str]:
-    spellings: defaultdict[str, set[str]] = defaultdict(set)
-    for job in jobs:
-        spellings[job.system.name.casefold()].add(job.system.name)
-    return [
-        f"{table.path}: {' and '.join(map(repr, sorted(names)))} were read as different systems."
-        for names in spellings.values()
-        if len(names) > 1
-    ]
+def _lookalikes(table: Table, jobs: list[ScoredJob]) -> Iterator[str]:
+    """Ids stay as written, so two spellings of one name would split its results unseen."""
+    systems = {job.system.name for job in jobs}
+    tasks = {trial.task for job in jobs for trial in job.trials}
+    for kind, names in (("systems", systems), ("tasks", tasks)):
+        spellings: defaultdict[str, list[str]] = defaultdict(list)
+        for name in sorted(names):
+            spellings[unicodedata.normalize("NFKC", name).casefold()].append(name)
+        for alike in islice((group for group in spellings.values() if len(group) > 1), 10):
+            yield f"{table.path}: {' and '.join(map(ascii, alike))} were read as different {kind}."

@@ -1,5 +1,6 @@
 """The `trialbook` command. Each command imports what it needs, so that start-up stays quick."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -40,6 +41,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="trialbook")
     except InputError as error:

@@ -10,8 +10,8 @@ from plotly import graph_objects
 from warehouse.leaderboard import Leaderboard
 from warehouse.ratings import StudyRatings
 
-ROW_PIXELS = 24
-MAX_ROWS = 20
+ROW_PIXELS = 21
+MAX_ROWS = 15
 MAX_LABEL = 34
 
 

@@ -18,8 +18,6 @@ app.conf.update(
     task_ignore_result=True,
     worker_enable_remote_control=False,
     worker_prefetch_multiplier=1,
-    worker_hijack_root_logger=False,
-    worker_redirect_stdouts=False,
     broker_connection_retry_on_startup=True,
 )
 

@@ -5,10 +5,9 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
-from typing import Any
 
-from celery.signals import worker_shutting_down
 from django.db import connection
 
 from runner.crew import Crew
@@ -16,45 +15,49 @@ from webapp.results.loader import load_all_teams
 from webapp.runs import broker
 from webapp.runs.queue import DatabaseQueue
 from webapp.runs.recovery import open_crew, recover
+from webapp.signals import noted_signals
 
 log = logging.getLogger(__name__)
 
 
 def run_worker(threads: int, *, until_stdin_closes: bool = False) -> int:
     """Works until a signal comes, and returns the exit code."""
-    signals: list[int] = []
     broker.prepare()
-    with open_crew(own_runs_only=False) as crew:
-
-        @broker.app.task(name=broker.WORK)
-        def work() -> None:
-            try:
-                crew.work()
-            finally:
-                connection.close()
-
-        def interrupt_trials(sig: str, **_: Any) -> None:
-            signals.append(signal.Signals[sig])
-            crew.close()
-
-        worker_shutting_down.connect(interrupt_trials, weak=False)
+    with noted_signals() as received, open_crew(own_runs_only=False) as crew:
+        # On a thread of its own, Celery leaves the signals to us, and we can stop at once.
+        consumer = threading.Thread(target=_consume, args=(crew, threads), daemon=True)
+        consumer.start()
+        if until_stdin_closes:
+            threading.Thread(target=_follow_parent, daemon=True).start()
         chores = [
             _repeat(crew.keep_leases, 0.5, crew.closing),
             _repeat(load_all_teams, 0.2, crew.closing),
             _repeat(lambda: _reconcile(crew, threads), 1, crew.closing),
             _repeat(broker.prune, 60, crew.closing),
         ]
-        if until_stdin_closes:
-            threading.Thread(target=_follow_parent, daemon=True).start()
-        options = ["--pool=threads", f"--concurrency={threads}", "--loglevel=WARNING"]
-        solitary = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+        while not received and consumer.is_alive():
+            time.sleep(0.1)
+        crew.close()
+        for chore in chores:
+            chore.join()
+    return 128 + received[0] if received else 1
+
+
+def _consume(crew: Crew, threads: int) -> None:
+    @broker.app.task(name=broker.WORK)
+    def work() -> None:
         try:
-            broker.app.worker_main(["--quiet", "worker", *options, *solitary])
+            crew.work()
         finally:
-            crew.close()
-            for chore in chores:
-                chore.join()
-    return 128 + signals[0] if signals else 1
+            connection.close()
+
+    broker.app.WorkController(
+        pool_cls="threads",
+        concurrency=threads,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    ).start()
 
 
 def _reconcile(crew: Crew, threads: int) -> None:
