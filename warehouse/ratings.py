@@ -93,6 +93,7 @@ def _coded_votes(db: Connection) -> Votes:
                dense_rank() OVER (ORDER BY rater, if(rater IS NULL, id, 0)) AS rater
         FROM counted JOIN systems l ON l.system = left_system
                      JOIN systems r ON r.system = right_system
+        ORDER BY id -- The same order gives the same last digits.
     """).fetchnumpy()
     return Votes(**{name: np.asarray(column) for name, column in columns.items()})
 

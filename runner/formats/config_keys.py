@@ -46,7 +46,7 @@ class RunConfig(ModelKeys):
 
     tasks_dir: Location | None = None
     agent: Name | None = None
-    model: Name | None = None
+    model: Annotated[Name | None, BeforeValidator(lambda name: name or None)] = None
     environment: Name | None = None
     concurrency: Concurrency | None = None
     include: Names = []

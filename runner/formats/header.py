@@ -47,6 +47,7 @@ class VerifierKeys(Table):
     env: Variables = {}
     reward_range: tuple[float, float] = (0.0, 1.0)
 
+    aliases = {"environment": "sandbox", "environment_mode": "sandbox_mode"}
     unsupported = unsupported(
         "submission_files collect required_tools optional_tools network_mode allowed_hosts sandbox"
         " judge memory hardening pytest_plugins pytest_plugin_releases",

@@ -1,0 +1,91 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from runner import sandboxes
+from tests.support.model_server import ModelServer
+from tests.support.product import ROOT, Product
+
+hypothesis_settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=150,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    return _skip_as_failure(report)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    report = yield
+    return _skip_as_failure(report)
+
+
+def _skip_as_failure(report):
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"No test may be skipped in CI: {report.longrepr}"
+    return report
+
+
+def _working(kind):
+    try:
+        return sandboxes.choose(kind)
+    except sandboxes.SandboxError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def local():
+    return _working("local")
+
+
+@pytest.fixture(scope="session")
+def docker():
+    return _working("docker")
+
+
+@pytest.fixture(params=["local", "docker"])
+def sandbox(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared"
+    if not (folder / "corpus").is_dir():
+        pytest.skip("The reference files in ../shared are missing.")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def migrated_home(tmp_path_factory):
+    product = Product(tmp_path_factory.mktemp("template"))
+    product.json("jobs")
+    shutil.rmtree(product.home / "teams")
+    return product.home
+
+
+@pytest.fixture
+def product(tmp_path, migrated_home):
+    """The real `trialbook` command, on an empty home of its own."""
+    shutil.copytree(migrated_home, tmp_path / "home")
+    with Product(tmp_path) as product:
+        yield product
+
+
+@pytest.fixture
+def model_server():
+    with ModelServer() as server:
+        yield server

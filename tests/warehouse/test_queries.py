@@ -1,0 +1,148 @@
+import csv
+import threading
+from datetime import datetime
+
+import pytest
+
+from warehouse.comparison import compare
+from warehouse.errors import RequestError
+from warehouse.exports.files import export
+from warehouse.leaderboard import leaderboard
+from warehouse.ratings import ratings
+from warehouse.sql import run_query
+from warehouse.store import Store
+from warehouse.systems import System, labels
+from warehouse.tables import system_columns, trial_row
+from warehouse.trials import Trial
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(tmp_path / "it's=a [warehouse]")
+
+
+def add(store, job, system, rewards, **columns):
+    """`rewards` is a list by task number, or a dict by task."""
+    system = System(None, system) if isinstance(system, str) else system
+    rewards = rewards if isinstance(rewards, dict) else {f"t{i}": r for i, r in enumerate(rewards)}
+    row = {"id": job, "suite": "s", "source": "f", "path": "p", "created_at": datetime(2026, 1, 1)}
+    trials = [trial_row(job, Trial(task, task, r)) | columns for task, r in rewards.items()]
+    store.write([row | system_columns(system)], trials)
+
+
+def rows(store, **switches):
+    return {row.system: row for row in leaderboard(store, "s", **switches).rows}
+
+
+def test_unscored_trials_count_zero_unless_left_out_and_always_show(store):
+    add(store, 1, "a", [1] * 4 + [0] + [None] * 5)
+    default, only = rows(store)["a"], rows(store, scored_only=True)["a"]
+    assert (default.score, default.scored, default.trials) == (0.4, 5, 10)
+    assert (only.score, only.scored, only.trials) == (0.8, 5, 10)
+    assert leaderboard(store, "s").caveats == ["Trials without a score count as 0. There are 5."]
+
+
+def test_repeats_are_averaged_within_a_task_first(store):
+    add(store, 1, "a", [1, 0])
+    add(store, 33, "a", [1])
+    assert (rows(store)["a"].score, rows(store)["a"].trials) == (0.5, 3)
+
+
+def test_controls_and_partial_systems_are_shown_but_not_ranked(store):
+    add(store, 1, System("oracle", None), [1] * 10)
+    add(store, 2, "most", [0] * 8 + [1])
+    add(store, 3, "few", [1] * 8)
+    ranks = [(name, row.rank) for name, row in rows(store).items()]
+    assert ranks == [("oracle", None), ("most", 1), ("few", None)]
+    common = rows(store, common_tasks=True)
+    assert (common["few"].rank, common["most"].score) == (1, 0)
+
+
+def test_a_board_without_a_usable_task_is_empty_and_no_crash(store):
+    add(store, 1, "a", {"x": None})
+    add(store, 2, "b", {"y": None})
+    assert rows(store, common_tasks=True) == {}
+    assert rows(store, scored_only=True)["a"].score is None
+
+
+def test_an_unknown_cost_is_not_zero(store):
+    add(store, 1, "a", [1, 1], cost_usd=0.25)
+    assert rows(store)["a"].cost_usd == 0.5
+    add(store, 2, "a", [1])
+    assert rows(store)["a"].cost_usd is None
+
+
+def test_settings_split_a_system_and_show_only_where_names_clash():
+    plain, cold = System("builtin", "m"), System("builtin", "m", {"temperature": 0.0})
+    assert list(labels([cold]).values()) == ["m"]
+    named = labels([plain, cold, System(None, "m")]).values()
+    assert list(named) == ["m", "m [temperature=0]", "m [imported]"]
+
+
+def test_a_comparison_pairs_by_id_and_reports_the_rest(store):
+    add(store, 1, "a", {"x": 1, "y": 0, "mine": 1}, task_digest="one", sandbox="local")
+    add(store, 2, "b", {"y": 1, "x": None}, task_digest="two", sandbox="docker")
+    result = compare(store, "s", "a", "2")
+    assert (result.paired_tasks, result.only_a_tasks, result.winner) == (2, ["mine"], None)
+    assert [(gap.task, gap.delta) for gap in result.differing] == [("x", -1), ("y", 1)]
+    assert result.caveats == [
+        "Tasks that only a ran are left out. There are 1.",
+        "b: 1 of 2 trials scored; the rest count as 0.",
+        "These tasks ran in more than one version: x, y.",
+        "The sandboxes differ: docker, local.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("suite", "a", "b", "cause"),
+    [
+        ("t", "alpha", "beta", "no suite 't'"),
+        ("s", "alpah", "beta", "Did you mean 'alpha'"),
+        ("s", "alpha", "1", "the same trials"),
+        ("s", "alpha", "beta", "no task in common"),
+    ],
+)
+def test_a_comparison_that_means_nothing_is_refused(store, suite, a, b, cause):
+    add(store, 1, "alpha", {"x": 1})
+    add(store, 2, "beta", {"y": 1})
+    with pytest.raises(RequestError, match=cause):
+        compare(store, suite, a, b)
+
+
+def test_people_and_model_judges_are_never_pooled(store):
+    vote = {"study_id": 1, "study": "v", "left_system": "a", "right_system": "b"}
+    judged = [vote | {"id": i, "choice": "right", "rater_kind": "model"} for i in range(9)]
+    store.write(votes=[*judged, vote | {"id": 9, "choice": "left", "rater_kind": "person"}])
+    result = ratings(store, "v")
+    assert (result.votes, result.rows[0].system, result.rows[0].thin) == (1, "a", True)
+
+
+def test_readers_see_whole_writes_while_a_loader_works(store):
+    def write():
+        for job in range(1, 25):
+            add(Store(store.folder), job, "a", [1] * 10)
+
+    writer, seen = threading.Thread(target=write), []
+    writer.start()
+    while writer.is_alive() or seen[-1:] != [(24, 240)]:
+        [row] = store.rows("SELECT (SELECT count(*) FROM jobs) AS j, count(*) AS t FROM trials")
+        seen.append((row["j"], row["t"]))
+    assert all(trials == 10 * jobs for jobs, trials in seen)
+
+
+def test_sql_reads_the_tables_and_nothing_else(store, tmp_path):
+    add(store, 1, "a", [1])
+    (other := tmp_path / "other.csv").write_text("x\n1\n")
+    assert run_query(store, "SELECT system, 'nan'::DOUBLE AS n FROM trials") == [
+        {"system": "a", "n": None}
+    ]
+    for query in (f"FROM read_csv('{other}')", f"COPY trials TO '{other}'", "DROP VIEW trials"):
+        with pytest.raises(RequestError):
+            run_query(store, query)
+
+
+def test_text_in_a_csv_cannot_become_a_formula(store, tmp_path):
+    add(store, 1, "@a", {"=1+1": -1})
+    export(store, "csv", tmp_path / "out.csv", job=1, suite=None)
+    [row] = csv.DictReader((tmp_path / "out.csv").read_text().splitlines())
+    assert (row["system"], row["task"], row["reward"]) == ("'@a", "'=1+1", "-1.0")

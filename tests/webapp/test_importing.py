@@ -1,0 +1,79 @@
+import shutil
+
+import pytest
+
+from warehouse.errors import RequestError
+from warehouse.importers.columns import Options
+from webapp.rating.models import Study
+from webapp.results.importing import import_paths
+from webapp.results.loader import load
+from webapp.runs.models import Job
+
+SCORES = "model,task,reward\na,x,1\nb,x,0\n"
+VOTES = "left,right,winner,rater\na,b,left,r\na,b,left,r\n"
+
+
+@pytest.fixture
+def bring(team, tmp_path):
+    def run(texts, **options):
+        for name, text in texts.items():
+            (tmp_path / name).write_text(text)
+        report = import_paths(team, [tmp_path / name for name in texts], Options(**options))
+        for name in texts:
+            (tmp_path / name).unlink()
+        return report
+
+    return run
+
+
+def count(team, table):
+    return len(load(team).rows(f"FROM {table}"))
+
+
+def test_the_same_results_again_add_nothing(bring, team):
+    bring({"s.csv": SCORES, "v.csv": VOTES})
+    again = bring({"copy.csv": SCORES, "copy2.csv": VOTES}, suite="s", study="v")
+    assert (again.jobs, again.trials, again.votes) == (0, 0, 0)
+    assert (count(team, "trials"), count(team, "votes")) == (2, 2)
+
+
+def test_a_file_that_has_grown_adds_only_its_new_rows(bring, team):
+    bring({"s.csv": SCORES, "v.csv": VOTES})
+    grown = bring({"s.csv": SCORES + "a,y,0\n", "v.csv": VOTES + "b,a,tie,r\n"})
+    assert (grown.jobs, grown.trials, grown.votes) == (0, 1, 1)
+    assert (count(team, "trials"), count(team, "votes")) == (3, 3)
+
+
+def test_other_results_of_a_system_are_kept_beside_the_first_and_said_so(bring, team):
+    bring({"s.csv": SCORES})
+    report = bring({"s.csv": "model,task,reward\na,x,0\n"})
+    assert report.notes == ["a already had other results on s. These join them."]
+    assert count(team, "trials") == 3
+
+
+def test_an_edited_vote_file_is_not_counted_twice(bring):
+    bring({"v.csv": VOTES})
+    with pytest.raises(RequestError, match="would count twice"):
+        bring({"v.csv": VOTES.replace("left,r\n", "tie,r\n")})
+
+
+@pytest.mark.parametrize("last", ["model,task,reward\na,x,?\n", "left,right,winner\na,b,tie\n"])
+def test_a_fault_in_the_last_file_stores_nothing(bring, team, last):
+    with pytest.raises(RequestError, match=r"last\.csv"):
+        bring({"s.csv": SCORES, "v.csv": VOTES, "last.csv": last}, study="one")
+    assert (Job.objects.count(), Study.objects.count()) == (0, 0)
+    assert [path for path in team.folder.rglob("*") if path.is_file()] == []
+
+
+def test_a_flag_that_fits_no_table_is_refused(bring):
+    with pytest.raises(RequestError, match="--study has no effect"):
+        bring({"s.csv": SCORES}, study="v")
+
+
+def test_a_lost_warehouse_or_a_moved_home_comes_back_by_itself(bring, team, settings, tmp_path):
+    bring({"s.csv": SCORES, "v.csv": VOTES})
+    before = load(team).rows("FROM trials ORDER BY ALL")
+    shutil.rmtree(team.folder / "warehouse")
+    assert (load(team).rows("FROM trials ORDER BY ALL"), count(team, "votes")) == (before, 2)
+    settings.TRIALBOOK_HOME = settings.TRIALBOOK_HOME.rename(tmp_path / "moved")
+    assert all("/moved/" in job["path"] for job in load(team).rows("FROM jobs"))
