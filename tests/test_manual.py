@@ -1,0 +1,56 @@
+"""The manual names all that the product offers, and its examples run."""
+
+import re
+import shlex
+import shutil
+
+import typer.main
+
+from runner.formats.config_keys import RunConfig
+from runner.formats.header import AgentKeys, Header, OracleKeys, SandboxKeys, VerifierKeys
+from tests.support.product import ROOT
+from tests.support.tasks import write_task
+from warehouse.tables import TABLES
+from webapp.api import api
+from webapp.cli import app
+
+
+def absent(page, names, ending="`"):
+    text = (ROOT / "docs" / page).read_text()
+    return [name for name in names if not re.search(f"`{re.escape(name)}[{ending}]", text)]
+
+
+def test_every_command_and_route_is_in_the_reference():
+    routes = [path.partition("{team}/")[2] for path in api.get_openapi_schema()["paths"]]
+    assert absent("reference.md", [*typer.main.get_command(app).commands, *routes], "` ") == []
+
+
+def test_every_key_and_column_is_described():
+    tables = {"agent": AgentKeys, "oracle": OracleKeys}
+    tables |= {"sandbox": SandboxKeys, "verifier": VerifierKeys}
+    keys = [f"{name}.{key}" for name, table in tables.items() for key in table.model_fields]
+    assert absent("tasks.md", [*keys, *(Header.model_fields.keys() - tables)], "`:") == []
+    assert absent("runs.md", RunConfig.model_fields) == []
+    assert absent("results.md", [column for table in TABLES for column in table.columns]) == []
+
+
+def test_every_variable_is_described():
+    source = "".join(p.read_text() for f in ("runner", "webapp") for p in (ROOT / f).rglob("*.py"))
+    variables = set(re.findall(r'environ\.get\("(TRIALBOOK_\w+)"', source))
+    assert len(variables) > 4
+    assert absent("operations.md", variables) == []
+
+
+def test_the_readmes_commands_run(product, local):
+    product.env["DOCKER_HOST"] = f"unix://{product.folder}/no-engine.sock"  # `auto` falls back.
+    shutil.copytree(ROOT / "examples", product.folder / "examples")
+    for line in re.findall(r"(?m)^trialbook (.*)", (ROOT / "README.md").read_text()):
+        product.run(*shlex.split(line))
+    assert (product.folder / "job.json").exists()
+
+
+def test_the_manuals_task_is_sound(product, local):
+    task, check = re.findall(r"(?s)```\w+\n(.*?)```", (ROOT / "docs/tasks.md").read_text())
+    write_task(product.folder, check=check, solve="echo hello > hello.txt", extra={"task.md": task})
+    summary = product.json("run", "hello", "-a", "oracle", "-a", "nop", "--sandbox", local)
+    assert (summary["passed"], summary["failed"]) == (1, 1)
