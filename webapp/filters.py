@@ -1,6 +1,8 @@
-"""The functions of `display`, as template filters."""
+"""Template filters: the functions of `display`, and Markdown."""
 
 from django import template
+from django.utils.safestring import SafeString, mark_safe
+from markdown_it import MarkdownIt
 
 from webapp import display
 
@@ -11,3 +13,15 @@ for name in (
     *("counted", "when", "words"),
 ):
     register.filter(name, getattr(display, name))
+
+# Tags, links and images stay as the characters typed: nothing loads, runs or goes unseen.
+_MARKDOWN = (
+    MarkdownIt("commonmark", {"html": False})
+    .enable("table")
+    .disable(["link", "image", "autolink", "reference", "entity"])
+)
+
+
+@register.filter
+def markdown(text: str) -> SafeString:
+    return mark_safe(_MARKDOWN.render(text))

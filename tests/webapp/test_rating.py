@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.tasks import package, script
 from warehouse.errors import RequestError
+from webapp.filters import markdown
 from webapp.rating import voting
 from webapp.rating.models import Vote
 from webapp.rating.studies import create_study, ratings_of
@@ -70,3 +71,9 @@ def test_a_study_needs_outputs(team, launch, crew):
     crew.work()
     with pytest.raises(RequestError, match="No task in s has outputs"):
         create_study(team, "study", "s")
+
+
+def test_markdown_loads_nothing_and_hides_nothing():
+    assert markdown("**a** <answer>4</answer> ![b](/c) [d](/e)\n\n[f]: /g") == (
+        "<p><strong>a</strong> &lt;answer&gt;4&lt;/answer&gt; ![b](/c) [d](/e)</p>\n<p>[f]: /g</p>\n"
+    )

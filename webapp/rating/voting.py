@@ -13,6 +13,7 @@ from webapp.teams.models import User
 
 SKIP = "skip"
 MAX_SHOWN_CHARACTERS = 500_000
+MAX_MARKDOWN_BYTES = 100_000
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,10 @@ class ShownFile:
     text: str | None  # None for a binary file.
     size: int
     cut: bool
+
+    @property
+    def is_markdown(self) -> bool:
+        return self.path.lower().endswith(".md") and self.size <= MAX_MARKDOWN_BYTES
 
 
 @dataclass(frozen=True)
