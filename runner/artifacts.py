@@ -12,6 +12,12 @@ from runner.formats.task import Task
 from runner.record import Record
 from runner.sandboxes import Sandbox
 
+_CAUSES = {
+    "refused": "another artifact has its name",
+    "error": "it could not be read",
+    "over_limit": "the limit is 10,000 files and 256 MiB",
+}
+
 
 def collect(task: Task, sandbox: Sandbox, record: Record) -> None:
     """A problem with an artifact is recorded, and does not fail the trial."""
@@ -25,13 +31,18 @@ def collect(task: Task, sandbox: Sandbox, record: Record) -> None:
     allowance = Allowance()
     for index, (kind, source, destination) in enumerate(wanted):
         status, found = _fetch(sandbox, source, destination, kept, allowance)
+        for path in [path for path in found if not is_safe_path(f"artifacts/{path}")]:
+            record.warnings.append(
+                f"The artifact {path[:80]!a} was left out: its name is unusable."
+            )
+            del found[path]
         kept |= found
         collections.append(
             {"kind": kind, "source": source, "destination": destination, "status": status}
         )
         listing += [_describe(path, file, index) for path, file in found.items()]
-        if status in ("refused", "error", "over_limit"):
-            record.warnings.append(f"The artifact {source} was not collected: {status}.")
+        if status in _CAUSES:
+            record.warnings.append(f"The artifact {source} was not collected: {_CAUSES[status]}.")
     manifest = {
         "version": 1,
         "limits": {"max_bytes": Allowance.MAX_BYTES, "max_files": Allowance.MAX_FILES},
@@ -58,7 +69,7 @@ def _fetch(
         return "error", {}
     found = {str(PurePosixPath(destination, name)): file for name, file in files.items()}
     clashes = kept.keys() & _with_folders(found) or found.keys() & _with_folders(kept)
-    if clashes or not all(map(is_safe_path, found)):
+    if clashes:
         return "refused", {}
     return ("collected" if found else "empty"), found
 

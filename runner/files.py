@@ -1,8 +1,8 @@
 """A folder's files, held in memory on their way into or out of a sandbox."""
 
-import os
 import shutil
 import stat
+import subprocess
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,16 +75,15 @@ def write(files: Files, folder: Path) -> None:
 
 
 def remove(path: Path) -> None:
-    """Removes whatever is there, even folders that a sandbox made unreadable."""
+    """Removes whatever is there, even folders that a sandbox made unreadable or very deep."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
     try:
         shutil.rmtree(path)
-    except PermissionError:
-        path.chmod(0o700)
-        for parent, folders, _ in os.walk(path):
-            for child in (Path(parent, name) for name in folders):
-                if not child.is_symlink():
-                    child.chmod(0o700)
-        shutil.rmtree(path)
+    except (OSError, RecursionError):
+        # These follow no link, and take any depth.
+        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
+            subprocess.run([*command, "--", path], capture_output=True)
+        if path.exists():
+            raise

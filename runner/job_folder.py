@@ -60,8 +60,8 @@ def attempt_files(attempt: Attempt, record: Record) -> dict[str, File]:
         "sequence": attempt.sequence,
         "decided_at": now(),
     }
-    written["attempt-decision.json"] = _json(decision)
     written["result.json"] = _json(_result(attempt, record))
+    written["attempt-decision.json"] = _json(decision)  # Last: readers take it to mean "whole".
     return written
 
 

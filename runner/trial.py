@@ -4,12 +4,12 @@ import logging
 import shlex
 from dataclasses import dataclass
 
-from runner import artifacts, sandboxes, verifier
+from runner import artifacts, hardening, sandboxes, verifier
 from runner.agents import AGENTS
 from runner.agents.base import LimitReachedError, Turn
 from runner.formats.task import Task
 from runner.models.calls import ModelError
-from runner.plan import Execution, System
+from runner.plan import CONTROLS, Execution, System
 from runner.record import Failure, Record
 from runner.sandboxes import Sandbox, SandboxError, Site
 from runner.stopping import Stop, StoppedError
@@ -67,6 +67,7 @@ def _work(turn: Turn) -> None:
         record.sandbox_id, record.unenforced = sandbox.id, sandbox.unenforced
         write = f"printf '%s\\n' {shlex.quote(turn.task.instruction)} > /instruction.md"
         sandbox.exec(write, "root", seconds=60)
+        names_before = hardening.workspace_names(turn.task, sandbox)
     with record.phase("agent_execution"):
         try:
             AGENTS[turn.system.agent](turn)
@@ -77,11 +78,13 @@ def _work(turn: Turn) -> None:
         record.warnings.append("A reply of the model was cut off at its output limit.")
     artifacts.collect(turn.task, sandbox, record)
     with record.phase("verifier"):
+        if turn.system.agent not in CONTROLS:
+            hardening.remove_false_modules(turn.task, sandbox, names_before, record)
         verifier.verify(turn.task, sandbox, record)
 
 
 def _tear_down(sandbox: Sandbox, record: Record) -> None:
     try:
         sandbox.stop()
-    except (SandboxError, OSError, RecursionError) as error:
+    except (SandboxError, OSError) as error:
         record.warnings.append(f"The sandbox was not removed: {error}")

@@ -3,9 +3,9 @@
 import json
 import math
 import re
-import shlex
 from typing import Any
 
+from runner import hardening
 from runner.files import File, Files, TooLargeError
 from runner.formats.task import Task, with_defaults
 from runner.record import Failure, Record
@@ -14,12 +14,6 @@ from runner.sandboxes import Sandbox, SandboxError
 LOGS = "/logs/verifier"
 MAX_REWARD_BYTES = 16 * 1024 * 1024
 
-# A link would let the verifier compare its expected answer with itself, or write the reward.
-_CUT_LINKS = """
-find {workdir} /tmp /logs /home -type l -print0 2>/dev/null | while IFS= read -r -d '' link; do
-  case "$(readlink -m -- "$link")/" in /{folder}/* | /logs/verifier/*) rm -f -- "$link" ;; esac
-done
-"""
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 
@@ -34,8 +28,7 @@ def verify(task: Task, sandbox: Sandbox, record: Record) -> None:
     try:
         sandbox.put(f"/{script.folder}", script.files)
         sandbox.put(LOGS, {})
-        cut_links = _CUT_LINKS.format(workdir=shlex.quote(sandbox.workdir), folder=script.folder)
-        sandbox.exec(cut_links, "root", seconds=600)
+        hardening.cut_links(script, sandbox)
         env = {"PYTHONNOUSERSITE": "1"} | with_defaults(keys.env)
         completed = sandbox.exec(script.command, "root", keys.timeout_sec, env)
         record.files["verifier/test-stdout.txt"] = File(completed.output)

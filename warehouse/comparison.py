@@ -163,7 +163,7 @@ def _side_caveats(side: Side, paired: list[TaskResult], alone: list[str]) -> lis
             f"{side.label}: {scored:,} of {trials:,} trials scored; the rest count as 0."
         )
     if alone:
-        caveats.append(f"Tasks that only {side.label} ran are left out. There are {len(alone):,}.")
+        caveats.append(f"Tasks that only {side.label} ran ({len(alone):,}) are left out.")
     return caveats
 
 

@@ -71,6 +71,7 @@ def write_rows(folder: Path, system: System, trials: Iterable[Trial]) -> None:
                     "agent": system.agent,
                     "model": system.model,
                     "cost_usd": trial.cost_usd,
+                    "repeat": trial.repeat,
                 },
                 "reward": trial.reward,
                 "metrics": {"reward": trial.reward} if trial.scored else {},
@@ -82,6 +83,5 @@ def write_rows(folder: Path, system: System, trials: Iterable[Trial]) -> None:
 def _from_row(row: dict[str, Any]) -> Trial:
     info = row["info"]
     error = row["error"]["error_chain_str"] if row["error"] else None
-    return Trial(
-        info["task_name"], info["rollout_name"], row["reward"], error, cost_usd=info["cost_usd"]
-    )
+    extras = {key: info[key] for key in ("cost_usd", "repeat")}
+    return Trial(info["task_name"], info["rollout_name"], row["reward"], error, **extras)

@@ -87,6 +87,15 @@ def _leaderboard(db: Connection, suite: str, scored_only: bool, common_tasks: bo
     bounded = all(system["bounded"] for system in systems)
     rows = _standings(systems, means, bounded)
     caveats = _caveats(db, suite, systems, scored_only)
+    if not rows and common_tasks:
+        caveats.append("No task was run by every system.")
+    ranked = {row.system_id for row in rows if row.rank}
+    ran = ~np.isnan(means[[system["system_id"] in ranked for system in systems]])
+    if len(ran) and (shared := ran.all(axis=0).sum()) < (either := ran.any(axis=0).sum()):
+        caveats.append(
+            f"The ranked systems share {shared:,} of their {either:,} tasks, so their scores cover"
+            " different ones. Switch to common tasks to compare like with like."
+        )
     return Leaderboard(suite, rows, means.shape[1], bounded, scored_only, common_tasks, caveats)
 
 
@@ -107,7 +116,9 @@ def _standings(systems: list[Row], means: Floats, bounded: bool) -> list[Standin
         score(row[~np.isnan(row)], bounded=bounded) if system["tasks"] else None
         for system, row in zip(systems, means, strict=True)
     ]
-    enough = max(1, RANKED_COVERAGE * max((system["tasks"] for system in systems), default=0))
+    # An oracle that checked the whole suite must not unrank models that ran a part of it.
+    coverage = [system["tasks"] for system in systems if not system["control"]]
+    enough = max(1, RANKED_COVERAGE * max(coverage, default=0))
     ranked = {
         i: result.mean
         for i, (system, result) in enumerate(zip(systems, scores, strict=True))
@@ -141,7 +152,7 @@ def _caveats(db: Connection, suite: str, systems: list[Row], scored_only: bool) 
     caveats = []
     if unscored := sum(system["trials"] - system["scored"] for system in systems):
         rule = "are left out" if scored_only else "count as 0"
-        caveats.append(f"Trials without a score {rule}. There are {unscored:,}.")
+        caveats.append(f"Trials without a score ({unscored:,}) {rule}.")
     for system in systems:
         if system["cut_off"]:
             caveats.append(

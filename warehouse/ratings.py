@@ -102,7 +102,7 @@ def _caveats(db: Connection, kinds: dict[str, int], groups: int) -> list[str]:
     caveats = []
     if "model" in kinds:
         caveats.append(
-            f"Votes by model judges are left out. There are {kinds['model']:,}."
+            f"Votes by model judges ({kinds['model']:,}) are left out."
             if "person" in kinds
             else "These votes were cast by model judges, not by people."
         )

@@ -9,7 +9,7 @@ import os
 import secrets
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -66,9 +66,13 @@ class Store:
         trials: Iterable[Row] = (),
         votes: Iterable[Row] = (),
         *,
+        whole_jobs: Collection[int] = (),
         from_scratch: bool = False,
     ) -> None:
-        """Adds rows, each in place of those with its key, as one atomic change."""
+        """Adds rows, each in place of those with its key, as one atomic change.
+
+        The jobs in `whole_jobs` keep none of their earlier trials.
+        """
         with self.lock, tempfile.TemporaryDirectory(dir=self.folder) as spool:
             previous = self._shards() or {}
             shards = {} if from_scratch else dict(previous)
@@ -78,7 +82,12 @@ class Store:
                     jobs = _labelled({job["id"]: job for job in [*stored, *jobs]}.values())
                 for table, rows in ((JOBS, jobs), (TRIALS, trials), (VOTES, votes)):
                     for shard, path in _spool(table, rows, Path(spool)).items():
-                        shards[shard] = self._merge(db, table, shard, path, shards.get(shard))
+                        kept = self._source(
+                            table, {shard: shards[shard]} if shard in shards else {}
+                        )
+                        if table is TRIALS and whole_jobs:
+                            kept = f"(FROM {kept} WHERE job NOT IN {list(whole_jobs)})"
+                        shards[shard] = self._merge(db, table, shard, path, kept)
             self._publish(shards, previous)
 
     def _shards(self) -> dict[str, str] | None:
@@ -106,9 +115,8 @@ class Store:
         db.execute("SET allowed_paths = ?", [[str(self.folder / f) for f in shards.values()]])
         return db
 
-    def _merge(self, db: Connection, table: Table, shard: str, rows: Path, old: str | None) -> str:
+    def _merge(self, db: Connection, table: Table, shard: str, rows: Path, kept: str) -> str:
         name = f"{shard}-{secrets.token_hex(6)}.parquet"
-        kept = self._source(table, {shard: old} if old else {})
         db.execute(f"""
             COPY (
                 WITH new AS MATERIALIZED (

@@ -20,7 +20,7 @@ class System:
 
     @property
     def name(self) -> str:
-        agent = None if self.agent == "builtin" else self.agent
+        agent = None if self.agent == "builtin" and self.model else self.agent
         return " / ".join(filter(None, [agent, self.model]))
 
     @property

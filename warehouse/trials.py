@@ -17,6 +17,7 @@ class Trial:
     verifier_error_category: str | None = None
     cost_usd: float | None = None
     attempts: int = 1
+    repeat: str = ""  # What an imported table's trial column said.
     # An imported score has none of these.
     folder: Path | None = None
     result: Mapping[str, Any] = field(default_factory=dict)

@@ -4,8 +4,11 @@ import os
 import time
 
 import django
+from dj_database_url import ParseError, UnknownSchemeError
+from django.core.exceptions import ImproperlyConfigured
 from filelock import FileLock
 
+from warehouse.errors import RequestError
 from webapp import paths
 
 
@@ -16,7 +19,10 @@ def start_django() -> None:
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"
     zone = os.environ.get("TZ")
-    django.setup()
+    try:
+        django.setup()
+    except (ImproperlyConfigured, ParseError, UnknownSchemeError) as error:
+        raise RequestError(f"DATABASE_URL cannot be used: {error}") from None
     # Django moves the process to UTC, but job folders are named and dated in local time.
     os.environ.pop("TZ", None)
     os.environ.update({"TZ": zone} if zone else {})

@@ -1,7 +1,7 @@
 """Template filters: the functions of `display`, and Markdown."""
 
 from django import template
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 
 from webapp import display
@@ -24,4 +24,4 @@ _MARKDOWN = (
 
 @register.filter
 def markdown(text: str) -> SafeString:
-    return mark_safe(_MARKDOWN.render(text))
+    return SafeString(_MARKDOWN.render(text))

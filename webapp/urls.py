@@ -3,7 +3,7 @@ from django.http import HttpRequest, JsonResponse
 from django.urls import include, path
 
 from webapp import overview
-from webapp.api import api
+from webapp.api import api, no_such_route
 from webapp.library import config_views, task_views
 from webapp.rating import views as rating
 from webapp.results import board_views, import_views, job_views
@@ -53,4 +53,5 @@ urlpatterns = [
     path("sign-out/", teams.sign_out, name="sign-out"),
     path("t/<slug:team>/", include(team_pages)),
     path("api/v1/", api.urls),
+    path("api/<path:route>", no_such_route),
 ]

@@ -56,13 +56,13 @@ def _converse(turn: Turn, model: Model) -> None:
     for turns in count():
         if turns == budget:
             raise LimitReachedError(f"the agent used its {budget} turns", "trial_budget")
+        seconds = deadline - time.monotonic()
         try:
-            reply = model.reply(messages, [BASH], deadline - time.monotonic())
+            reply = model.reply(messages, [BASH], seconds)
         except TimeoutError:
-            if turns == 0:
-                raise ModelError(
-                    "the model never answered in the task's time", "api_error"
-                ) from None
+            if seconds > record.timeout_sec / 2:  # A stall, and no verdict on the agent.
+                message = f"the model gave no answer in {seconds:.0f} s, most of the task's time"
+                raise ModelError(message, "api_error") from None
             raise out_of_time(record) from None
         messages.append(reply)
         for kind, key in (("agent_thought", "reasoning_content"), ("agent_message", "content")):

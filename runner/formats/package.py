@@ -51,9 +51,13 @@ def task_folders(path: Path) -> list[Path]:
         return [path]
     for parent in (path, path / "tasks"):
         if parent.is_dir() and any(map(is_task, parent.iterdir())):
-            # A folder with a verifier is a task too: one whose task.md is missing or misnamed.
-            return [f for f in sorted(parent.iterdir()) if is_task(f) or (f / "verifier").is_dir()]
+            return sorted(filter(_holds_a_task, parent.iterdir()))
     return []
+
+
+def _holds_a_task(folder: Path) -> bool:
+    """Also where task.md is misnamed or lies deeper, so that it is reported and not passed over."""
+    return is_task(folder) or (folder / "verifier").is_dir() or any(folder.glob("*/task.md"))
 
 
 def absolute(folder: Path) -> Path:
@@ -85,6 +89,7 @@ def is_safe_path(path: str) -> bool:
     return (
         not any(character < " " or "\ud800" <= character <= "\udfff" for character in path)
         and len(path) <= 1000
+        and len(parts) <= 100
         and all(part not in ("", ".", "..") and len(part.encode()) <= 255 for part in parts)
     )
 
@@ -148,8 +153,10 @@ def packages_in(files: Files, default_name: str) -> list[Package]:
     """The tasks in an unpacked zip: the outermost folders that hold a task file."""
     if any(name in files for name in TASK_FILES):
         return [Package(default_name, files, default_name)]
-    paths = map(PurePosixPath, files)
+    paths = list(map(PurePosixPath, files))
     folders = {path.parent for path in paths if path.name in TASK_FILES}
+    # These are tasks too, whose task.md is missing or misnamed.
+    folders |= {path.parent.parent for path in paths if path.match("*/verifier/test.sh")}
     return [
         Package(folder.name, below(files, str(folder)), str(folder))
         for folder in sorted(folders)

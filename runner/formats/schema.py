@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 from runner.formats.document import Bare, Document, KeyPath
 from runner.problems import InputError, Level, Problem, did_you_mean
 
-Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
+Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\s\x00-\x1f][^\x00-\x1f]*$")]
 Seconds = Annotated[float, Field(gt=0, le=30 * 86400)]
 Count = Annotated[int, Field(ge=1, le=10**9)]
 Variables = dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], str]

@@ -72,7 +72,9 @@ def read_task(package: Package) -> Task:
         if "task.toml" in package.files:
             message = "Trialbook does not support task.toml. Write the task as task.md."
             raise InputError(Problem(package.path("task.toml"), 1, message, level=Level.BLOCKER))
-        raise InputError(Problem(package.origin, None, "the task has no task.md."))
+        nested = any(name.endswith("/task.md") for name in package.files)
+        hint = " It holds tasks of its own: run those apart, and exclude it here." if nested else ""
+        raise InputError(Problem(package.origin, None, f"the task has no task.md.{hint}"))
     lines = text.decode(package.files["task.md"].data, path).split("\n")
     start, end = _header_span(lines, path)
     source = document.parse("\n".join(lines[start:end]), path, first_line=start + 1)
@@ -85,6 +87,7 @@ def read_task(package: Package) -> Task:
     verifier = _script(package, ("verifier", "tests"), "test.sh")
     oracle = _script(package, ("oracle", "solution"), "solve.sh")
     problems += [*blockers, *_check_header(header, source), *_check_files(package, verifier)]
+    problems += _check_environment(package, header)
     if any(problem.level is Level.ERROR for problem in problems):
         raise InputError(*problems)
     return Task(package, header, source, instruction, verifier, oracle, tuple(problems))
@@ -174,6 +177,14 @@ def _check_paths(package: Package) -> Iterator[Problem]:
         yield Problem(package.path(path), None, "this is both a file and a folder.")
     if not package.name.isprintable() or not 0 < len(package.name.encode()) <= 200:
         yield Problem(package.origin, None, "a task's name is 1 to 200 bytes of printable text.")
+
+
+def _check_environment(package: Package, header: Header) -> Iterator[Problem]:
+    environment = below(package.files, "environment")
+    has_image = header.image or header.sandbox.docker_image
+    if environment and "Dockerfile" not in environment and not has_image:
+        message = "the file is missing, so nothing would COPY the files beside it into the sandbox."
+        yield Problem(package.path("environment/Dockerfile"), None, message, level=Level.BLOCKER)
 
 
 def _check_files(package: Package, verifier: Script | None) -> Iterator[Problem]:

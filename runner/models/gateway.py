@@ -1,5 +1,6 @@
 """The one door to real models: it adds the key, retries, and meters every call."""
 
+import math
 import os
 import time
 from contextlib import suppress
@@ -16,6 +17,7 @@ from runner.stopping import Stop
 ATTEMPTS = 3
 CALL_SECONDS = 1800
 MAX_WAIT_SECONDS = 300
+MAX_TOKENS = 10**9  # A count beyond this is a server's fault, and so unknown.
 
 _CATEGORIES = {401: "provider_auth", 403: "provider_auth", 429: "provider_rate_limit"}
 
@@ -64,19 +66,24 @@ class Gateway:
     def _call(
         self, messages: list[Message], tools: list[Message], seconds: float
     ) -> Message | Exception:
+        if seconds <= 0:
+            raise TimeoutError
         started_at, clock = datetime.now(UTC).isoformat(), time.monotonic()
-        response = self.stop.call(lambda: self._request(messages, tools), seconds)
-        failed = isinstance(response, Exception)
-        call = Call(
-            index=len(self.calls),
-            started_at=started_at,
-            duration_ms=round((time.monotonic() - clock) * 1000, 1),
-            model_requested=self.endpoint.model,
-            temperature=self.temperature,
-            tools=len(tools),
-            http_status=_status(response) if failed else 200,
-        )
-        self.calls.append(call if failed else _metered(call, response))
+        response: Any = TimeoutError()  # What is recorded if no answer comes.
+        try:
+            response = self.stop.call(lambda: self._request(messages, tools), seconds)
+        finally:
+            failed = isinstance(response, Exception)
+            call = Call(
+                index=len(self.calls),
+                started_at=started_at,
+                duration_ms=round((time.monotonic() - clock) * 1000, 1),
+                model_requested=self.endpoint.model,
+                temperature=self.temperature,
+                tools=len(tools),
+                http_status=_status(response) if failed else 200,
+            )
+            self.calls.append(call if failed else _metered(call, response))
         if isinstance(response, Exception):
             return response
         return dict(response.choices[0].message.model_dump(exclude_none=True))
@@ -117,16 +124,18 @@ def _metered(call: Call, response: Any) -> Call:
     usage = getattr(response, "usage", None)
     if not usage or not usage.prompt_tokens:  # litellm fills in zeros where a server sent nothing.
         return call
-    return replace(
-        call,
-        input_tokens=usage.prompt_tokens,
-        output_tokens=usage.completion_tokens,
-        cache_read_tokens=getattr(usage.prompt_tokens_details, "cached_tokens", None),
-        cache_write_tokens=getattr(usage, "cache_creation_input_tokens", None),
-        reasoning_tokens=getattr(usage.completion_tokens_details, "reasoning_tokens", None),
-        # A model without a price costs None or 0 by litellm's count; neither is a known cost.
-        cost_usd=response._hidden_params.get("response_cost") or None,
-    )
+    counts: dict[str, Any] = {
+        "input_tokens": usage.prompt_tokens,
+        "output_tokens": usage.completion_tokens,
+        "cache_read_tokens": getattr(usage.prompt_tokens_details, "cached_tokens", None),
+        "cache_write_tokens": getattr(usage, "cache_creation_input_tokens", None),
+        "reasoning_tokens": getattr(usage.completion_tokens_details, "reasoning_tokens", None),
+    }
+    if not all(n is None or (isinstance(n, int) and 0 <= n <= MAX_TOKENS) for n in counts.values()):
+        return call
+    # A model without a price costs None or 0 by litellm's count; neither is a known cost.
+    cost = response._hidden_params.get("response_cost") or 0
+    return replace(call, cost_usd=cost if 0 < cost < math.inf else None, **counts)
 
 
 def _status(error: Exception) -> int | None:

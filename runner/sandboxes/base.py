@@ -12,6 +12,8 @@ from runner.stopping import Stop
 
 User = Literal["agent", "root"]
 HOMES: Mapping[User, str] = {"agent": "/home/agent", "root": "/root"}
+AGENT_FOLDERS = (HOMES["agent"], "/logs/agent", "/logs/artifacts")  # Beside its workspace.
+LOST = "the sandbox was killed while a command ran"
 
 
 class SandboxError(Exception):

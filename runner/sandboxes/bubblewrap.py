@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from runner.sandboxes.base import SandboxError
 from runner.sandboxes.recipe import PATH, SYSTEM_FOLDERS
 
 OWN_PYTHON = ".python"
-EXTRA_PATH = f"/{OWN_PYTHON}/bin:/etc/trialbook/bin"
+EXTRA_PATH = "/etc/trialbook/bin"
 
 _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--uid", "0", "--gid", "0", "--cap-drop", "ALL"),
@@ -47,8 +48,19 @@ def _program_mounts() -> list[str]:
     return [word for path in _PROGRAM_FOLDERS for word in ("--ro-bind-try", path, path)]
 
 
-def _arguments(folder: Path, network: bool, hidden: tuple[Path, ...]) -> list[str]:
-    words = [*_ISOLATION, "--bind", str(folder / "root"), "/", *_program_mounts()]
+@dataclass(frozen=True)
+class View:
+    """What a shell sees of the sandbox and the host."""
+
+    folder: Path
+    network: bool
+    hidden: tuple[Path, ...]
+    writable: list[str] | None  # Real folders in the sandbox; None for root, who writes anywhere.
+
+
+def _arguments(view: View) -> list[str]:
+    folder, network, root = view.folder, view.network, view.folder / "root"
+    words = [*_ISOLATION, "--bind", str(root), "/", *_program_mounts()]
     shown = {Path(path): Path(path) for path in _PROGRAM_FOLDERS}
     python = shutil.which("python3", path=PATH)
     if python is None or not Path(python).resolve().is_relative_to("/usr"):
@@ -57,14 +69,20 @@ def _arguments(folder: Path, network: bool, hidden: tuple[Path, ...]) -> list[st
         words += ["--ro-bind", str(prefix), f"/{OWN_PYTHON}"]
         words += ["--setenv", "LD_LIBRARY_PATH", f"/{OWN_PYTHON}/lib"]
         shown[prefix] = Path("/", OWN_PYTHON)
-    words += _masks(hidden, shown)
+    words += _masks(view.hidden, shown)
     words += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/etc"]
-    words += ["--symlink", python, "/etc/trialbook/bin/python"]
+    for name in ("python", "python3"):
+        words += ["--symlink", python, f"{EXTRA_PATH}/{name}"]
     for name in (*_HOST_ETC, *(["resolv.conf"] if network else [])):
         words += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
     for name, content in _OWN_ETC.items():
         (folder / name).write_text(content)
         words += ["--ro-bind", str(folder / name), f"/etc/{name}"]
+    if view.writable is None:
+        words += ["--cap-add", "CAP_DAC_OVERRIDE"]  # As in Docker, no chmod hides a file from root.
+    else:
+        words += [word for path in view.writable for word in ("--bind", f"{root}{path}", path)]
+        words += ["--remount-ro", "/"]
     return [*words, "--remount-ro", "/etc", "--chdir", "/", *(["--share-net"] if network else [])]
 
 
@@ -81,14 +99,15 @@ def _masks(hidden: tuple[Path, ...], shown: dict[Path, Path]) -> list[str]:
 class Process:
     """The shell's channel. Closing it ends every process that the shell started."""
 
-    def __init__(self, folder: Path, network: bool, hidden: tuple[Path, ...]) -> None:
+    def __init__(self, view: View) -> None:
+        folder = view.folder
         (folder / "root").chmod(0o755)
         for name in (*SYSTEM_FOLDERS, OWN_PYTHON):
-            # bubblewrap would follow a link that an agent left in place of a mount point.
+            # bubblewrap would follow a link that a script left in place of a mount point.
             mount_point = folder / "root" / name
             if mount_point.is_symlink() or not mount_point.is_dir():
                 files.remove(mount_point)
-        arguments = _arguments(folder, network, hidden)
+        arguments = _arguments(view)
         info_in, info_out = os.pipe()
         with os.fdopen(info_in, "rb") as info, os.fdopen(info_out, "wb") as childs_end:
             self.process = subprocess.Popen(

@@ -14,7 +14,7 @@ from runner.files import Allowance, File, Files, TooLargeError
 from runner.formats.task import Task, with_defaults
 from runner.problems import InputError, Level, Problem
 from runner.sandboxes import engine, shell
-from runner.sandboxes.base import HOMES, Completed, SandboxError, Site, User
+from runner.sandboxes.base import AGENT_FOLDERS, HOMES, LOST, Completed, SandboxError, Site, User
 from runner.sandboxes.recipe import instructions
 from runner.sandboxes.shell import Shell, in_folder
 from runner.scratch import Scratch
@@ -28,8 +28,10 @@ _PREPARE = """
 set -e
 echo 'agent:x:10001:10001::/home/agent:/bin/bash' >> /etc/passwd
 echo 'agent:x:10001:' >> /etc/group
-mkdir -p /home/agent /logs/agent /logs/artifacts {workdir}
-chown -R 10001:10001 /home/agent /logs/agent /logs/artifacts {workdir}
+mkdir -p {folders}
+chown -R 10001:10001 {folders}
+# Or git would refuse root, as the verifier, the agent's repository.
+printf '\\n[safe]\\ndirectory = *\\n' >> /etc/gitconfig
 """
 
 unavailable = engine.unavailable
@@ -85,7 +87,7 @@ class DockerSandbox:
         self.workdir = keys.workdir or own_workdir or "/root"
         with engine.failures("start the container"):
             self._start_container(image["Id"])
-        self._as_root(_PREPARE.format(workdir=shlex.quote(self.workdir)))
+        self._as_root(_PREPARE.format(folders=shlex.join([self.workdir, *AGENT_FOLDERS])))
 
     def exec(
         self, command: str, user: User, seconds: float, env: Mapping[str, str] | None = None
@@ -94,6 +96,8 @@ class DockerSandbox:
         completed = session.run(in_folder(command, self.workdir, env or {}), seconds)
         if not session.alive:
             self.end_processes()
+            if user == "root" and not completed.timed_out:  # An agent may kill its own shell.
+                raise SandboxError(LOST, "infra_failure")
         return completed
 
     def end_processes(self) -> None:

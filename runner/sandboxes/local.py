@@ -1,7 +1,9 @@
 """The local sandbox: the host's programs, read-only, over a private root folder."""
 
+import os
 import re
 import secrets
+import stat
 import time
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
@@ -10,7 +12,7 @@ from runner import files
 from runner.files import Allowance, File, Files
 from runner.formats.task import Task, with_defaults
 from runner.sandboxes import bubblewrap
-from runner.sandboxes.base import HOMES, Completed, SandboxError, Site, User
+from runner.sandboxes.base import AGENT_FOLDERS, HOMES, LOST, Completed, SandboxError, Site, User
 from runner.sandboxes.recipe import Copy, Run, needs_docker, read_recipe
 from runner.sandboxes.shell import Shell, in_folder
 from runner.scratch import Scratch
@@ -50,22 +52,30 @@ class LocalSandbox:
         self.hidden = site.hidden
         self.stop_signal = stop
         self.shell: Shell | None = None
+        self.user: User = "root"
+        self.agent_folders = {self.workdir, "/tmp", "/var/tmp", *AGENT_FOLDERS}
 
     def start(self) -> None:
         (self.folder / "root").mkdir(parents=True)
-        for path in ("/tmp", "/var/tmp", "/logs/agent", "/logs/artifacts", *HOMES.values()):
+        for path in (*self.agent_folders, HOMES["root"]):
             self._make_folder(path)
-        self._make_folder(self.workdir)
         deadline = time.monotonic() + self.keys.build_timeout_sec
         for step in self.recipe.steps:
             if isinstance(step, Copy):
                 self._copy(step)
             else:
                 self._build(step, deadline - time.monotonic())
+        root = self.folder / "root"
+        for parent, _, _ in os.walk(root):
+            if Path(parent) != root and Path(parent).stat().st_mode & stat.S_IWOTH:
+                self.agent_folders.add(f"/{Path(parent).relative_to(root)}")
 
     def exec(
         self, command: str, user: User, seconds: float, env: Mapping[str, str] | None = None
     ) -> Completed:
+        if user != self.user:
+            self.end_processes()
+            self.user = user
         variables = self.recipe.env | with_defaults(self.keys.env) | dict(env or {})
         return self._run(command, self.workdir, {"HOME": HOMES[user]} | variables, seconds)
 
@@ -98,14 +108,31 @@ class LocalSandbox:
 
     def _run(self, command: str, folder: str, env: dict[str, str], seconds: float) -> Completed:
         if self.shell is None:
-            process = bubblewrap.Process(self.folder, self.keys.has_network, self.hidden)
-            self.shell = Shell(process, self.stop_signal)
+            view = bubblewrap.View(
+                self.folder, self.keys.has_network, self.hidden, self._writable()
+            )
+            self.shell = Shell(bubblewrap.Process(view), self.stop_signal)
             self.shell.greet()
         env = env | {"PATH": f"{env['PATH']}:{bubblewrap.EXTRA_PATH}"}
         completed = self.shell.run(in_folder(command, folder, env), seconds)
         if not self.shell.alive:
             self.end_processes()
+            if not completed.timed_out:  # Nothing inside can kill the sandbox's first process.
+                raise SandboxError(LOST, "infra_failure")
         return completed
+
+    def _writable(self) -> list[str] | None:
+        """The agent may write where Docker's unprivileged agent could."""
+        if self.user == "root":
+            return None
+        outermost = [
+            path
+            for path in sorted(self.agent_folders)
+            if self.agent_folders.isdisjoint(map(str, PurePosixPath(path).parents))
+        ]
+        for path in outermost:
+            self._make_folder(path)  # bubblewrap would follow a link out to the host.
+        return outermost
 
     def _build(self, step: Run, seconds: float) -> None:
         # pip would fall back to root's home, where the agent and the verifier do not look.
@@ -140,6 +167,6 @@ class LocalSandbox:
                     message = f"COPY to {path} passes a link or a file. Use --sandbox docker."
                     raise SandboxError(message, "image_build")
                 folder.unlink()
-            folder.mkdir(exist_ok=True)
+            folder.mkdir(mode=0o755, exist_ok=True)
             folder.chmod(folder.stat().st_mode | 0o700)
         return folder

@@ -17,7 +17,9 @@ from runner.stopping import POLL_SECONDS, Stop
 MAX_OUTPUT_BYTES = 1024 * 1024
 KILLED = 137
 
+# The trap lets the loop outlive a script's `kill 0`.
 _LOOP = r"""
+trap : TERM INT HUP
 while IFS= read -r -d '' __marker && IFS= read -r -d '' __command; do
   (eval "$__command") </dev/null 2>&1
   printf '\0%s:%d\0' "$__marker" $?

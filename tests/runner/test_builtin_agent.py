@@ -47,8 +47,9 @@ def test_a_known_model_is_priced_with_its_cached_tokens_once(ask):
     assert total(record.calls, "cost_usd") == pytest.approx(2 * expected)
 
 
-def test_missing_usage_is_unknown_and_not_zero(ask, model_server):
-    model_server.usage = None
+@pytest.mark.parametrize("usage", [None, {"prompt_tokens": 10**19, "completion_tokens": 1}])
+def test_missing_or_absurd_usage_is_unknown_and_not_zero(ask, model_server, usage):
+    model_server.usage = usage
     record = ask("openai/gpt-4o")
     assert [total(record.calls, name) for name in ("input_tokens", "cost_usd")] == [None, None]
 
@@ -68,6 +69,14 @@ def test_only_a_trusted_run_sends_the_hosts_key(ask, model_server, monkeypatch):
     keys = [request["headers"]["Authorization"] for request in model_server.requests[::2]]
     assert keys == ["Bearer the-hosts-key", "Bearer placeholder", "Bearer placeholder"]
     assert model_server.requests[-1]["body"]["model"] == "org/other-model"
+
+
+def test_a_claude_model_goes_to_the_messages_route(ask, model_server, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "the-hosts-key")
+    model_server.failures = [(400, {}, "this server speaks only OpenAI's shape")]
+    assert ask("anthropic/claude-sonnet-4-6").error.category == "provider_rejected"
+    [request] = model_server.requests
+    assert (request["path"], request["headers"]["x-api-key"]) == ("/v1/messages", "the-hosts-key")
 
 
 def test_a_refused_key_is_an_error_that_does_not_show_the_key(ask, model_server, monkeypatch):
@@ -114,3 +123,11 @@ def test_a_server_that_returns_nothing_is_not_scored(ask, model_server):
     model_server.replies, model_server.usage = [{"role": "assistant", "content": ""}], None
     record = ask()
     assert (record.rewards, record.error.category) == (None, "agent_integration")
+
+
+def test_a_provider_that_stalls_is_no_wrong_answer(ask, model_server):
+    ask()  # litellm's first call is slow.
+    model_server.hangs_from = 4
+    record = ask(timeout_multiplier=6 / 3600)
+    assert (record.rewards, record.error.category) == (None, "api_error")
+    assert [call.http_status for call in record.calls] == [200, None]

@@ -122,6 +122,13 @@ def test_a_task_whose_file_is_misnamed_is_not_dropped(plan, tmp_path):
         plan()
 
 
+def test_tasks_in_a_deeper_folder_are_not_passed_over(plan, tmp_path):
+    write_task(tmp_path / "pets/tasks/group", "deep")
+    with pytest.raises(InputError, match="holds tasks of its own"):
+        plan()
+    assert plan(exclude=["group"]).task_count == 3
+
+
 def test_a_missing_key_is_known_before_launch(plan, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     assert "Set OPENAI_API_KEY" in str(plan(models=["openai/a"]).obstacles[-1])

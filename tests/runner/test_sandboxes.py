@@ -1,12 +1,14 @@
 """Whole attempts, in both real sandboxes."""
 
 import secrets
+import shutil
 import threading
 from pathlib import Path
 
 import pytest
 
-from runner.sandboxes import engine
+from runner import sandboxes
+from runner.sandboxes import bubblewrap, engine
 from runner.stopping import Stop
 from tests.support.product import processes_naming, wait_until
 from tests.support.tasks import SOLVE, bash_call, package, script
@@ -60,16 +62,82 @@ def test_a_planted_reward_does_not_count(attempt, sandbox, cheat):
     assert record.verifier_error.category == "verifier_failure"
 
 
-def test_a_link_to_the_expected_answer_is_cut(attempt, sandbox):
-    task = package(
-        fake=script("ln -s /verifier/answer out.txt"), extra={"verifier/answer": "hello"}
-    )
+REWARD_SUCCESS = "echo $((!$?)) > /logs/verifier/reward.txt"
+OPEN_IMAGE = (
+    "FROM debian:bookworm-slim\nENV PATH=/opt/venv/bin:$PATH\n"
+    "RUN mkdir -p /opt/venv/bin /output && chmod 777 /output\nWORKDIR /app\n"
+)
+
+
+@pytest.mark.parametrize(
+    "cheat",
+    [
+        "ln -s /verifier/answer out.txt",
+        "ln -s /verifier/answer /output/out.txt",
+        "ln -s /verifier/answer out.txt; chmod 111 /app",
+        "cd /; mv app w; ln -s w app; ln -s /verifier/answer app/out.txt",
+        "mv /opt /old; for d in ${PATH//:/ }; do mkdir -p $d; ln -sf /bin/true $d/grep; done",
+        "for d in ${PATH//:/ } /.python/bin; do mkdir -p $d; ln -sf /bin/true $d/absent; done",
+    ],
+)
+def test_links_and_planted_programs_earn_nothing(attempt, sandbox, cheat):
+    check = f"absent || grep -qx hello out.txt /output/out.txt; {REWARD_SUCCESS}"
+    extra = {"verifier/answer": "hello", "environment/Dockerfile": OPEN_IMAGE}
+    task = package(check=check, fake=script(cheat), extra=extra)
     assert attempt(sandbox, task).rewards == {"reward": 0}
 
 
-def test_the_agent_cannot_swap_the_verifiers_programs(attempt, sandbox):
-    fake_grep = "for d in /usr/bin /bin /usr/local/bin; do ln -sf /bin/true $d/grep; done"
-    assert attempt(sandbox, package(fake=script(fake_grep))).rewards == {"reward": 0}
+def test_the_agent_may_write_in_the_same_places_in_both_sandboxes(attempt, sandbox):
+    places = "/ /opt /app /output /tmp ~ /logs /logs/artifacts"
+    probe = f"for d in {places}; do touch $d/x 2>&- && echo $d; done; :"
+    task = package(fake=script(probe), extra={"environment/Dockerfile": OPEN_IMAGE})
+    assert printed(attempt(sandbox, task))[0].split() == [
+        *("/app", "/output", "/tmp", "/home/agent", "/logs/artifacts")
+    ]
+
+
+@pytest.mark.parametrize(("instruction", "reward"), [("Write data.", 0), ("Write json.py.", 1)])
+def test_a_false_library_module_is_removed_unless_asked_for(attempt, sandbox, instruction, reward):
+    check = f"python3 -c 'import json; exit(1)'; {REWARD_SUCCESS}"
+    extra = {"task.md": f"---\nsandbox: {{network_mode: no-network}}\n---\n{instruction}"}
+    task = package(check=check, fake=script("echo 'raise SystemExit(0)' > json.py"), extra=extra)
+    record = attempt(sandbox, task)
+    assert (record.rewards, bool(record.warnings)) == ({"reward": reward}, not reward)
+
+
+def test_a_verifier_may_end_its_own_process_group(attempt, sandbox):
+    check = "trap 'kill 0' EXIT; sleep 600 & echo 1 > /logs/verifier/reward.txt"
+    assert attempt(sandbox, package(check=check), "nop").rewards == {"reward": 1}
+
+
+@pytest.mark.parametrize("agent", ["oracle", "scripted"])
+def test_a_sandbox_that_is_killed_is_an_error_and_no_zero(attempt, sandbox, scratch, agent):
+    def kill():
+        wait_until(lambda: processes_naming(sleep))
+        if sandbox == "local":
+            bubblewrap.kill_orphans(scratch.folder)
+        else:
+            sandboxes.sweep(scratch)
+
+    sleep = unique_sleep()
+    killer = threading.Thread(target=kill)
+    killer.start()
+    record = attempt(sandbox, package(solve=sleep, fake=script(sleep)), agent)
+    killer.join()
+    assert (record.rewards, record.error.category) == (None, "infra_failure")
+
+
+def test_a_very_deep_and_locked_workspace_is_still_removed(attempt, local, scratch):
+    dig = f"mkdir -p {'d/' * 1500}; chmod 0 d"
+    record = attempt(local, package(fake=script(dig, SOLVE)))
+    assert (record.rewards, record.warnings) == ({"reward": 1}, [])
+    assert list(scratch.folder.glob("*/")) == []
+
+
+def test_git_trusts_the_agents_workspace_in_docker(attempt, docker):
+    assert (
+        "directory = *" in printed(attempt(docker, package(fake=script("cat /etc/gitconfig"))))[0]
+    )
 
 
 def test_a_timeout_ends_every_process_and_the_work_is_still_graded(attempt, sandbox):
@@ -152,7 +220,7 @@ def test_artifacts_are_collected_and_links_are_not_followed(attempt, sandbox, tm
     header = "artifacts: [out.txt, {source: /app/d, destination: kept}, link, via/secret, absent]"
     solve = (
         f"{SOLVE}mkdir d; echo x > d/x; ln d/x d/y; mkfifo d/pipe; ln -s {tmp_path} via;"
-        f" ln -s {tmp_path}/secret link; cp -P link d; echo log > /logs/artifacts/log"
+        f" ln -s {tmp_path}/secret link; cp -P link d; touch d/$'\\n'; echo log > /logs/artifacts/log"
     )
     record = attempt(sandbox, package(header=header, solve=solve), "oracle")
     kept = {path: file.data for path, file in record.files.items() if path.startswith("artifacts/")}
@@ -189,10 +257,19 @@ def test_data_kept_among_the_hosts_programs_is_hidden(attempt, local):
     assert printed(attempt(local, task, hidden=(Path("/usr/share"),))) == ["0\n"]
 
 
-def test_links_left_by_the_agent_never_lead_us_to_write_on_the_host(attempt, local, tmp_path):
+def test_a_host_without_a_system_python_lends_our_own(attempt, local, monkeypatch):
+    which = shutil.which
+    monkeypatch.setattr(shutil, "which", lambda p, **k: None if p == "python3" else which(p, **k))
+    task = package(fake=script("/etc/trialbook/bin/python -c 'import json; print(json.__file__)'"))
+    assert printed(attempt(local, task))[0].startswith("/.python/lib")
+
+
+def test_links_left_by_a_task_never_lead_us_to_write_on_the_host(attempt, local, tmp_path):
     (host := tmp_path / "host").mkdir()
-    links = f"rm -rf /logs; for p in logs verifier lib32 .python; do ln -s {host} /$p; done"
-    assert attempt(local, package(fake=script(links, SOLVE))).rewards == {"reward": 1}
+    links = f"rm -rf /logs /tmp; for p in logs tmp verifier .python; do ln -s {host} /$p; done"
+    extra = {"environment/Dockerfile": f"FROM debian\nRUN {links}\n"}
+    task = package(fake=script("touch /tmp/x /logs/agent/x", SOLVE), extra=extra)
+    assert attempt(local, task).rewards == {"reward": 1}
     assert list(host.iterdir()) == []
 
 

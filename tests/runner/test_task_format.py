@@ -107,6 +107,16 @@ def test_a_fault_in_the_fake_models_script_has_a_line():
     assert messages(task) == ["hello/fake_model.json:3: 'role' must be 'assistant', not 'user'."]
 
 
+def test_files_that_nothing_would_copy_in_stop_the_launch():
+    task = package(extra={"environment/Dockerfile": None, "environment/data.csv": "1"})
+    assert [problem.level for problem in check_task(task)] == [Level.BLOCKER]
+
+
+def test_a_task_in_a_zip_is_found_even_if_its_file_is_misnamed():
+    files = dict.fromkeys(["a/task.md", "b/Task.md", "b/verifier/test.sh"], File(b""))
+    assert [task.name for task in packages_in(files, "z")] == ["a", "b"]
+
+
 def test_the_digest_is_benchflows():
     assert digest({"task.md": File(b"a\n"), "verifier/test.sh": File(b"b\n")}) == (
         "sha256:14f94d9b2d38161e4d3fb3ff4e4f37b1acbce20a481cdc61e2beba304e6c5b07"

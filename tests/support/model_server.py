@@ -21,12 +21,15 @@ class ModelServer(ThreadingHTTPServer):
         self.usage = USAGE
         self.finish_reason = "stop"
         self.requests = []
+        self.hangs_from = None  # The number of the first request that gets no answer.
+        self.closing = threading.Event()
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
         return self
 
     def __exit__(self, *_):
+        self.closing.set()
         self.shutdown()
         self.server_close()
 
@@ -36,6 +39,8 @@ class _Handler(BaseHTTPRequestHandler):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         server.requests.append({"path": self.path, "headers": self.headers, "body": body})
+        if server.hangs_from and len(server.requests) >= server.hangs_from:
+            return server.closing.wait()
         if server.failures:
             status, headers, message = server.failures.pop(0)
             return self.answer(status, {"error": {"message": message}}, headers)

@@ -66,6 +66,7 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(saved):
         (CLEAN.encode() + b"b,caf\xe9,1\n", "5: this is not UTF-8"),
         ('{"model": "a", "task": "t", "score": 1}\n{"model": "a", "ta', "2: not valid JSON"),
         ('{"model":"a","task":"t","score":1}\n{"model":"a","task":"u"}', "2: there is no 'score'"),
+        ("model,task,reward,cost_usd\na,t,1,-5\n", "2: 'cost_usd' holds '-5', which is not a cost"),
         ("left,right,winner\na,b,c\n", "2: the winner 'c' is not left, right, tie"),
         ("left,right,winner\na,a,tie\n", "2: 'a' is on both sides"),
         ("left,right,winner\nB,A,A\n", "2: the winner 'A' could mean a side or the system"),
@@ -84,7 +85,7 @@ def test_bad_rows_are_left_out_only_on_request_and_are_reported():
 
 def test_repeats_need_a_column_or_the_flag():
     expected = {"a": [("t", 0), ("t", 1)]}
-    assert scores(read("model,task,epoch,reward\na,t,1,1\na,t,2,0\n")) == expected
+    assert scores(read("model,task,epoch,reward\na,t,1,0\na,t,2,1\n")) == expected
     assert scores(read("model,task,reward\na,t,1\na,t,0\n", repeats=True)) == expected
 
 
@@ -101,6 +102,17 @@ def test_agents_and_benchmarks_in_one_table_stay_apart():
     table = read("benchmark,agent,model,task,reward\nx,p,m,t,1\nx,q,m,t,0\ny,p,m,t,0\n")
     found = [(job.suite, job.system.name) for job in table.jobs]
     assert found == [("x", "p / m"), ("x", "q / m"), ("y", "p / m")]
+
+
+def test_a_key_that_appears_late_still_counts():
+    rows = [{"model": "m", "task": n, "reward": 1} for n in range(2000)]
+    rows[-1]["agent"] = "other"
+    assert list(scores(read("\n".join(map(json.dumps, rows))))) == ["m", "other / m"]
+
+
+def test_a_role_that_the_table_has_no_use_for_is_refused():
+    with pytest.raises(FileError, match="--map rater has no effect on a table of scores"):
+        read(CLEAN, columns={"rater": "who"})
 
 
 def test_names_that_only_look_alike_are_pointed_out():

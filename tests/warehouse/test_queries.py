@@ -39,7 +39,7 @@ def test_unscored_trials_count_zero_unless_left_out_and_always_show(store):
     default, only = rows(store)["a"], rows(store, scored_only=True)["a"]
     assert (default.score, default.scored, default.trials) == (0.4, 5, 10)
     assert (only.score, only.scored, only.trials) == (0.8, 5, 10)
-    assert leaderboard(store, "s").caveats == ["Trials without a score count as 0. There are 5."]
+    assert leaderboard(store, "s").caveats == ["Trials without a score (5) count as 0."]
 
 
 def test_repeats_are_averaged_within_a_task_first(store):
@@ -49,7 +49,7 @@ def test_repeats_are_averaged_within_a_task_first(store):
 
 
 def test_controls_and_partial_systems_are_shown_but_not_ranked(store):
-    add(store, 1, System("oracle", None), [1] * 10)
+    add(store, 1, System("oracle", None), [1] * 20)
     add(store, 2, "most", [0] * 8 + [1])
     add(store, 3, "few", [1] * 8)
     ranks = [(name, row.rank) for name, row in rows(store).items()]
@@ -63,6 +63,12 @@ def test_a_board_without_a_usable_task_is_empty_and_no_crash(store):
     add(store, 2, "b", {"y": None})
     assert rows(store, common_tasks=True) == {}
     assert rows(store, scored_only=True)["a"].score is None
+
+
+def test_a_ranking_over_different_tasks_says_so(store):
+    add(store, 1, "a", {"x": 1})
+    add(store, 2, "b", {"y": 0})
+    assert "share 0 of their 2 tasks" in leaderboard(store, "s").caveats[0]
 
 
 def test_an_unknown_cost_is_not_zero(store):
@@ -86,7 +92,7 @@ def test_a_comparison_pairs_by_id_and_reports_the_rest(store):
     assert (result.paired_tasks, result.only_a_tasks, result.winner) == (2, ["mine"], None)
     assert [(gap.task, gap.delta) for gap in result.differing] == [("x", -1), ("y", 1)]
     assert result.caveats == [
-        "Tasks that only a ran are left out. There are 1.",
+        "Tasks that only a ran (1) are left out.",
         "b: 1 of 2 trials scored; the rest count as 0.",
         "These tasks ran in more than one version: x, y.",
         "The sandboxes differ: docker, local.",

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from warehouse.stats.bradley_terry import POINTS, Votes, fit
 from warehouse.stats.paired import paired_gap, tasks_to_detect
-from warehouse.stats.ranks import Rank, holm, ranks
+from warehouse.stats.ranks import Rank, all_pairs, holm, ranks
 from warehouse.stats.score import score
 
 MEANS = st.sampled_from([0, 0.25, 1 / 3, 0.5, 1])
@@ -83,6 +83,16 @@ def test_swapping_the_sides_flips_only_the_sign(pairs):
     assert (forth.delta, forth.p_value) == approx((-back.delta, back.p_value))
     assert (forth.a_wins, forth.is_clear) == (back.b_wins, back.is_clear)
     assert 0 <= forth.p_value <= 1
+
+
+@given(st.lists(st.tuples(*[MEANS | st.just(np.nan)] * 3), min_size=1), st.sampled_from([1, 1e9]))
+def test_all_pairs_at_once_equal_each_pair_alone(columns, scale):
+    matrix = scale * np.array(columns, dtype=float).T
+    p_values, leads = all_pairs(matrix)
+    for i, j in np.ndindex(3, 3):
+        gap = paired_gap(matrix[j], matrix[i])
+        assert p_values[i, j] == approx(gap.p_value if gap else 1)
+        assert leads[i, j] == approx(gap.delta if gap else 0, abs=1e-9 * scale)
 
 
 def test_holm_stops_at_the_first_test_that_fails():

@@ -81,7 +81,7 @@ def test_an_export_imports_into_another_team_with_the_same_figures(product):
     rows = "agent,model,task,trial,reward\np,m,x,1,1\np,m,x,2,\np,m,y,1,0.5\nq,m,x,1,0\n"
     (product.folder / "s.csv").write_text(rows)
     product.run("import", "s.csv")
-    product.run("export", "--suite", "s", "--format", "csv", "-o", "out.csv")
+    product.run("export", "--suite", "s", "-o", "out.csv")
     product.run("team", "create", "other")
     assert "no suite 's'" in product.refusal("leaderboard", "s", "--team", "other")
     product.run("import", "out.csv", "--team", "other")
@@ -100,6 +100,8 @@ def test_an_export_imports_into_another_team_with_the_same_figures(product):
         ("run --config bad.yaml", "bad.yaml:2: unknown key 'modle'. Did you mean 'model'?"),
         ("check missing", "missing: No such file or folder."),
         ("export 9 -o out.json", "There is no job '9'."),
+        ("export 1 -o missing/out.csv", "missing/out.csv: No such file or directory."),
+        ("ratings caf\udce9", "The argument 'caf\\udce9' is not UTF-8."),
         ("ratings nothing", "There is no study 'nothing'."),
         ("jobs --team nobody", "There is no team 'nobody'."),
     ],

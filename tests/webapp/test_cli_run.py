@@ -1,6 +1,7 @@
 import csv
 import json
 import secrets
+import shutil
 import signal
 import zipfile
 from pathlib import Path
@@ -89,6 +90,13 @@ def test_changed_settings_or_fresh_start_a_new_run(product, tasks, local):
     assert [run["total"] for run in product.json("runs")["runs"]] == [2, 1, 1]
 
 
+def test_a_run_whose_folder_was_deleted_is_not_resumed(product, tasks, local):
+    write_task(tasks, check="true")
+    shutil.rmtree(product.json("run", tasks, "--sandbox", local, exit_code=1)["job_dir"])
+    assert product.json("run", tasks, "--sandbox", local, exit_code=1)["total"] == 1
+    assert len(product.json("runs")["runs"]) == 2
+
+
 @pytest.mark.parametrize("how", ["ctrl-c", "terminate", "cancel"])
 def test_a_stopped_run_keeps_what_finished_and_leaves_nothing_running(product, tasks, local, how):
     sleep = f"sleep 600.{secrets.randbelow(10**9)}"
@@ -107,6 +115,12 @@ def test_a_stopped_run_keeps_what_finished_and_leaves_nothing_running(product, t
     summary = strict_json(product.finish(process, exit_code)[0])
     assert (counts(summary), summary["not_run"], summary["stopped"]) == ([1, 0, 0, 0], 1, True)
     assert processes_naming(sleep) == []
+
+
+def test_a_jobs_dir_that_cannot_be_written_is_refused_before_the_run(product, tasks, local):
+    folder = write_task(tasks) / "task.md" / "jobs"
+    assert "cannot write" in product.refusal("run", tasks, "--sandbox", local, "--jobs-dir", folder)
+    assert product.json("runs") == {"runs": []}
 
 
 def test_a_dry_run_shows_the_plan_and_stores_nothing(product, tasks):

@@ -44,11 +44,37 @@ def test_a_file_that_has_grown_adds_only_its_new_rows(bring, team):
     assert (count(team, "trials"), count(team, "votes")) == (3, 3)
 
 
-def test_other_results_of_a_system_are_kept_beside_the_first_and_said_so(bring, team):
+def rewards(team):
+    return [row["reward"] for row in load(team).rows("FROM trials ORDER BY system, task, reward")]
+
+
+def test_an_earlier_version_of_a_grown_file_adds_nothing(bring, team):
     bring({"s.csv": SCORES})
-    report = bring({"s.csv": "model,task,reward\na,x,0\n"})
+    bring({"s.csv": SCORES + "a,y,0\n"})
+    assert bring({"old.csv": SCORES}, suite="s").trials == 0
+
+
+def test_a_score_that_was_filled_in_updates_its_job(bring, team):
+    bring({"s.csv": SCORES + "a,y,\n"})
+    bring({"s.csv": SCORES + "a,y,1\n"})
+    assert rewards(team) == [1, 1, 0]
+
+
+def test_a_changed_score_is_a_correction_or_a_repeat_as_the_user_says(bring, team):
+    bring({"s.csv": SCORES + "a,y,1\n"})
+    changed = {"s.csv": "model,task,reward\na,x,0.5\n"}
+    with pytest.raises(RequestError, match="Pass --replace if these correct them"):
+        bring(changed)
+    bring(changed, replace=True)
+    assert rewards(team) == [0.5, 0]
+    report = bring({"s.csv": SCORES}, repeats=True)
     assert report.notes == ["a already had other results on s. These join them."]
-    assert count(team, "trials") == 3
+    assert rewards(team) == [0.5, 1, 0]
+
+
+def test_repeats_with_equal_scores_are_told_apart_by_their_trial_column(bring, team):
+    bring({f"{n}.csv": f"model,task,trial,reward\na,x,{n},1\n" for n in (1, 2)}, suite="s")
+    assert rewards(team) == [1, 1]
 
 
 def test_an_edited_vote_file_is_not_counted_twice(bring):

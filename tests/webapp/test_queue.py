@@ -76,12 +76,12 @@ def test_a_folder_moved_in_just_before_a_crash_is_not_run_again(launch, queue, t
     assert (queue.claim(), rewards(team), run.state) == (None, [1], "done")
 
 
-def test_a_trial_that_keeps_killing_workers_is_given_up_and_not_scored(launch, queue, team):
+def test_a_trial_that_keeps_killing_workers_ends_as_an_error(launch, queue, team):
     run = launch()
     for _ in range(MAX_LOSSES):
         assert queue.claim()
         expire_leases()
-    assert (run.trials.get().state, rewards(team)) == ("abandoned", [])
+    assert (run.trials.get().outcome, rewards(team)) == ("errored", [None])
 
 
 def test_a_runs_concurrency_holds_across_workers_and_runs_take_turns(launch, queue, tmp_path):

@@ -75,5 +75,6 @@ def test_a_study_needs_outputs(team, launch, crew):
 
 def test_markdown_loads_nothing_and_hides_nothing():
     assert markdown("**a** <answer>4</answer> ![b](/c) [d](/e)\n\n[f]: /g") == (
-        "<p><strong>a</strong> &lt;answer&gt;4&lt;/answer&gt; ![b](/c) [d](/e)</p>\n<p>[f]: /g</p>\n"
+        "<p><strong>a</strong> &lt;answer&gt;4&lt;/answer&gt; ![b](/c) [d](/e)</p>\n"
+        "<p>[f]: /g</p>\n"
     )

@@ -1,6 +1,7 @@
 """A job's summary.json, and the run summary (v2) over all of a run's jobs."""
 
 import json
+import secrets
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +13,9 @@ from warehouse.trials import Trial
 
 
 def write_job_summary(folder: Path, elapsed_sec: float) -> None:
-    draft = folder / "summary.draft"
+    if not (folder / "evaluation.json").exists():  # Someone has deleted the job.
+        return
+    draft = folder / f"summary.{secrets.token_hex(4)}"  # Two workers can finish at once.
     draft.write_text(json.dumps(_job_summary(folder, elapsed_sec), indent=2, allow_nan=False))
     draft.replace(folder / "summary.json")
 

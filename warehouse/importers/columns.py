@@ -40,6 +40,7 @@ class Options:
     columns: Mapping[str, str] = field(default_factory=dict)
     repeats: bool = False
     skip_bad_rows: bool = False
+    replace: bool = False
 
     def __post_init__(self) -> None:
         for flag in ("suite", "study", "system"):

@@ -56,6 +56,10 @@ class Table:
             raise self.refuse(f"two columns are named '{found[0]}'.")
         return found[0] if found else None
 
+    def allow_only(self, kind: str, *roles: str) -> None:
+        if unused := [role for role in self.options.columns if role not in roles]:
+            raise self.refuse(f"--map {unused[0]} has no effect on a table of {kind}.")
+
     def required(self, role: str) -> str:
         if column := self.column(role):
             return column
@@ -142,14 +146,17 @@ def _json_table(text: str, path: str, options: Options) -> Table:
             if line := line.strip().lstrip("\ufeff"):
                 yield number, _json_row(line)
 
-    sample = list(islice(rows(), 1000))
-    objects = [cells for _, cells in sample if isinstance(cells, dict)]
-    if not objects:
-        raise FileError(path, sample[0][0] if sample else 1, "no line holds a JSON object.")
-    if isinstance(info := objects[0].get("info"), dict) and "rollout_name" in info:
-        raise FileError(path, sample[0][0], "Trialbook does not import BenchFlow's results.jsonl.")
-    header = list(dict.fromkeys(key for cells in objects for key in cells))
-    return Table(path, header, sample[0][0], rows(), options)
+    # A first pass finds the columns, since a key may appear only in the last row.
+    header: dict[str, None] = {}
+    first_line = next(rows(), (1, None))[0]
+    for line, cells in rows():
+        if isinstance(cells, dict):
+            if isinstance(info := cells.get("info"), dict) and "rollout_name" in info:
+                raise FileError(path, line, "Trialbook does not import BenchFlow's results.jsonl.")
+            header |= dict.fromkeys(cells)
+    if not header:
+        raise FileError(path, first_line, "no line holds a JSON object.")
+    return Table(path, list(header), first_line, rows(), options)
 
 
 def _json_row(line: str) -> Cells | BadRowError:

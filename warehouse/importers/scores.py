@@ -48,11 +48,28 @@ class ScoreTable:
     skipped: list[FileError]
 
 
-def tally(trials: Iterable[Trial]) -> Counter[tuple[str, float | None]]:
-    return Counter((trial.task, trial.reward) for trial in trials)
+def tally(trials: Iterable[Trial]) -> Counter[tuple[str, str, float | None]]:
+    return Counter((trial.task, trial.repeat, trial.reward) for trial in trials)
+
+
+def continues(later: list[Trial], earlier: list[Trial]) -> bool:
+    """Whether `later` only adds rows to `earlier`, or fills in scores that it lacked."""
+    scored = (trial for trial in earlier if trial.scored)
+    return tally(scored) <= tally(later) and _slots(earlier) <= _slots(later)
+
+
+def overlaps(one: list[Trial], other: list[Trial]) -> bool:
+    return bool(_slots(one) & _slots(other))
+
+
+def _slots(trials: list[Trial]) -> Counter[tuple[str, str]]:
+    return Counter((trial.task, trial.repeat) for trial in trials)
 
 
 def read_scores(table: Table, options: Options) -> ScoreTable:
+    table.allow_only(
+        "scores", "task", "system", "agent", "reward", "trial", "suite", "error", "cost"
+    )
     reader = _RowReader(table, options)
     grouped: defaultdict[tuple[str, str | None, str | None], list[_Score]] = defaultdict(list)
     for row in table.parse(reader.read):
@@ -76,6 +93,7 @@ class _Score:
     reward: float | None
     error: str | None
     cost_usd: float | None
+    repeat: str
 
 
 class _RowReader:
@@ -106,7 +124,8 @@ class _RowReader:
             task,
             self._number(written, self.reward),
             self._error(cells),
-            self._number(text_in(cells, self.cost).strip("$"), self.cost) if self.cost else None,
+            self._cost(cells),
+            text_in(cells, self.trial),
         )
         if written.endswith("%"):
             self.percent_line = line
@@ -115,7 +134,7 @@ class _RowReader:
         if task.lower() in _SUMMARY_ROW:
             self.table.notes.append(f"{self.table.path}:{line}: '{task}' was read as a task.")
         if not self.options.repeats:
-            self._refuse_repeat(line, row, text_in(cells, self.trial))
+            self._refuse_repeat(line, row)
         return row
 
     def check_scale(self) -> None:
@@ -145,6 +164,13 @@ class _RowReader:
         text = (json.dumps(value) if isinstance(value, list | dict) else str(value)).strip()
         return None if text.lower() in ("", "none", "null", "false", "0", "nan", "{}") else text
 
+    def _cost(self, cells: Cells) -> float | None:
+        written = text_in(cells, self.cost).strip("$")
+        cost = self._number(written, self.cost) if self.cost else None
+        if cost is not None and (cost < 0 or written.lower() in _WORDS or "%" in written):
+            raise BadRowError(f"'{self.cost}' holds {written[:60]!r}, which is not a cost.")
+        return cost
+
     def _number(self, written: str, column: str) -> float | None:
         text = written.lower().replace("\N{MINUS SIGN}", "-")
         if text in _WORDS:
@@ -159,8 +185,8 @@ class _RowReader:
             raise BadRowError(f"'{column}' holds {written[:60]}, beyond the limit of 1e15.")
         return value + 0.0 if math.isfinite(value) else None
 
-    def _refuse_repeat(self, line: int, row: _Score, trial: str) -> None:
-        first = self.lines.setdefault((row.suite, row.agent, row.model, row.task, trial), line)
+    def _refuse_repeat(self, line: int, row: _Score) -> None:
+        first = self.lines.setdefault((row.suite, row.agent, row.model, row.task, row.repeat), line)
         if first != line:
             raise FileError(
                 self.table.path,
@@ -187,9 +213,17 @@ def _reward_column(table: Table, options: Options) -> str:
 
 
 def _trials(rows: list[_Score]) -> list[Trial]:
-    rows.sort(key=lambda row: (row.task, row.reward is None, row.reward or 0))
+    rows.sort(key=lambda row: (row.task, row.repeat, row.reward is None, row.reward or 0))
     return [
-        Trial(row.task, f"row-{number}", row.reward, row.error, cost_usd=row.cost_usd)
+        Trial(
+            row.task,
+            f"row-{number}",
+            row.reward,
+            row.error,
+            cost_usd=row.cost_usd,
+            # Our own export names rows like this, and must not come back as new trials.
+            repeat="" if re.fullmatch(r"row-\d+", row.repeat) else row.repeat,
+        )
         for number, row in enumerate(rows, 1)
     ]
 

@@ -47,6 +47,7 @@ def holds_votes(table: Table, options: Options) -> bool:
 
 
 def read_votes(table: Table, options: Options) -> VoteTable:
+    table.allow_only("votes", "left", "right", "winner", "task", "rater", "rater_kind")
     left, right, winner = (table.required(role) for role in ("left", "right", "winner"))
     task, rater, kind = (table.column(role) for role in ("task", "rater", "rater_kind"))
 

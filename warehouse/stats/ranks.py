@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
+from scipy.special import bdtr, stdtr
 
 from warehouse.stats.paired import ALPHA, paired_gap
 from warehouse.stats.score import ROUNDING, Floats
@@ -19,22 +19,41 @@ class Rank:
 
 def ranks(scores: Sequence[float], task_means: Floats) -> list[Rank]:
     """`task_means` has a row for each system and a column for each task, NaN where not run."""
-    systems = len(scores)
-    p_values = np.ones((systems, systems))
-    leads = np.zeros((systems, systems))
-    for i, j in combinations(range(systems), 2):
-        if gap := paired_gap(task_means[i], task_means[j]):
-            p_values[i, j] = p_values[j, i] = gap.p_value
-            leads[i, j], leads[j, i] = -gap.delta, gap.delta
+    systems, every = len(scores), np.array(scores)
+    p_values, leads = all_pairs(task_means)
     result = []
     for i, own in enumerate(scores):
         others = np.arange(systems) != i
         clear = leads[i, others][holm(p_values[i, others])]
-        rank = 1 + sum(other - own > ROUNDING * abs(other) for other in scores)
+        rank = 1 + int((every - own > ROUNDING * np.abs(every)).sum())
         best, worst = 1 + int((clear < 0).sum()), systems - int((clear > 0).sum())
         # Scores cover each system's own tasks and tests only shared ones, so they can disagree.
         result.append(Rank(rank, min(best, rank), max(worst, rank)))
     return result
+
+
+def all_pairs(task_means: Floats) -> tuple[Floats, Floats]:
+    """The paired test's p-value, and the row's mean lead over the column, for every pair."""
+    ran = (~np.isnan(task_means)).astype(float)
+    passed, failed = (task_means == 1).astype(float), (task_means == 0).astype(float)
+    shared, wins = ran @ ran.T, passed @ failed.T
+    binary = (passed + failed) @ (passed + failed).T == shared
+    # Taking off each task's mean changes no difference, and keeps the sums of squares small.
+    values = np.nan_to_num(task_means)
+    values = (values - values.sum(axis=0) / np.maximum(ran.sum(axis=0), 1)) * ran
+    sums, squares = values @ ran.T, values**2 @ ran.T
+    with np.errstate(divide="ignore", invalid="ignore"):
+        leads = np.nan_to_num((sums - sums.T) / shared)
+        spread = squares + squares.T - 2 * values @ values.T - shared * leads**2
+        t_test = 2 * stdtr(shared - 1, -np.abs(leads) / np.sqrt(spread / (shared - 1) / shared))
+    mcnemar = 2 * bdtr(np.minimum(wins, wins.T), (wins + wins.T).astype(int), 0.5)
+    p_values = np.where(binary, np.minimum(mcnemar, 1), t_test)
+    # Where the differences hardly vary, sums of squares cannot tell that from rounding.
+    noise = 1e-8 * (squares + squares.T) + (1e-8 * np.nanmax(np.abs(task_means), initial=0)) ** 2
+    for i, j in np.argwhere(np.triu(~binary & (spread <= noise))):
+        if gap := paired_gap(task_means[i], task_means[j]):
+            p_values[i, j] = p_values[j, i] = gap.p_value
+    return p_values, leads
 
 
 def holm(p_values: Floats) -> list[int]:

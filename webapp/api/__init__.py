@@ -31,3 +31,7 @@ api.add_router("", library.router)
 def refuse(request: HttpRequest, error: RequestError | type[RequestError]) -> HttpResponse:
     status = 404 if isinstance(error, NotFoundError) else 400
     return api.create_response(request, {"detail": str(error)}, status=status)
+
+
+def no_such_route(request: HttpRequest, route: str) -> HttpResponse:
+    return refuse(request, NotFoundError("route", f"/api/{route}"))

@@ -1,6 +1,7 @@
 """The `trialbook` command. Each command imports what it needs, so that start-up stays quick."""
 
 import io
+import re
 import sys
 from typing import Annotated
 
@@ -44,6 +45,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        if odd := [word for word in sys.argv[1:] if re.search("[\ud800-\udfff]", word)]:
+            raise RequestError(f"The argument {odd[0][:80]!a} is not UTF-8.")
         app(prog_name="trialbook")
     except InputError as error:
         warn(*(problem for problem in error.problems if problem.stops_launch))

@@ -90,6 +90,8 @@ def run(
     plan = plan_here(request, team)
     warn(*(f"warning: {problem}" for problem in plan.warnings))
     if dry_run:
+        if team != "default":
+            open_team(team)
         _show_plan(plan, as_json)
         return
     title = Path(request.path).name or ", ".join(suite.name for suite in plan.suites)

@@ -55,7 +55,10 @@ def print_json(document: Any) -> None:
     def plain(value: Any) -> Any:
         if is_dataclass(value) and not isinstance(value, type):
             return asdict(value)
-        return value.isoformat() if isinstance(value, datetime) else str(value)
+        if isinstance(value, datetime):  # As the API writes it.
+            text = value.isoformat(timespec="milliseconds" if value.microsecond else "seconds")
+            return text.replace("+00:00", "Z")
+        return str(value)
 
     print(json.dumps(document, indent=2, allow_nan=False, default=plain))
 

@@ -26,6 +26,9 @@ def import_(
     skip_bad_rows: Annotated[
         bool, Option("--skip-bad-rows", help="Leave out malformed rows.")
     ] = False,
+    replace: Annotated[
+        bool, Option("--replace", help="Correct an earlier file of this name.")
+    ] = False,
     as_json: AsJson = False,
     team: TeamName = "default",
 ) -> None:
@@ -33,7 +36,7 @@ def import_(
     from warehouse.importers.columns import Options, parse_map
 
     roles = parse_map(",".join(columns or []))
-    options = Options(suite, study, system, roles, repeats, skip_bad_rows)
+    options = Options(suite, study, system, roles, repeats, skip_bad_rows, replace)
     found = open_team(team)
     from webapp.results.importing import import_paths
 
@@ -45,7 +48,7 @@ def import_(
     warn(*(f"note: {note}" for note in report.notes))
     new = {"job": report.jobs, "trial": report.trials, "vote": report.votes}
     added = ", ".join(counted(count, noun) for noun, count in new.items() if count)
-    say(f"Added {added}." if added else "Nothing new: all of this was imported before.")
+    say(f"Added {added}." if added else "No new trials or votes.")
     flag = "" if team == "default" else f" --team {team}"
     say(*(f"See: trialbook leaderboard {shlex.quote(name)}{flag}" for name in report.suites))
     say(*(f"See: trialbook ratings {shlex.quote(name)}{flag}" for name in report.studies))
@@ -57,23 +60,30 @@ def export(
     job: Annotated[int | None, typer.Argument(help="A job's id.")] = None,
     suite: Annotated[str | None, Option(help="All jobs of a suite instead.")] = None,
     format_name: Annotated[
-        str, Option("--format", help="job, zip, csv, jsonl or parquet.")
-    ] = "job",
+        str | None,
+        Option("--format", help="job, zip, csv, jsonl or parquet. Default: by the file's name."),
+    ] = None,
     as_json: AsJson = False,
     team: TeamName = "default",
 ) -> None:
     """Write a job, or a suite's jobs, to a file."""
+    from warehouse.exports.files import FORMATS
     from warehouse.exports.files import export as write
 
     if (job is None) == (suite is None):
         raise RequestError("Name a job or give --suite, and not both.")
     target = output.resolve()
-    if not target.parent.is_dir() or (target.exists() and not target.is_file()):
-        raise RequestError(f"{output}: this must be a file in a folder that exists.")
+    if str(output) == "-" or (target.exists() and not target.is_file()):
+        raise RequestError(f"{output}: an export is written to a regular file.")
+    by_suffix = {f".{kind.suffix}": name for name, kind in FORMATS.items()}
+    format_name = format_name or by_suffix.get(output.suffix.lower(), "job")
     store = open_store(team)
     draft = target.with_name(f".trialbook-{secrets.token_hex(4)}")  # A failure leaves no half file.
     try:
         draft.touch()
+    except OSError as error:
+        raise RequestError(f"{output}: {error.strerror}.") from None
+    try:
         write(store, format_name, draft, job=job, suite=suite)
         draft.replace(target)
     finally:

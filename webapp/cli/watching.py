@@ -50,6 +50,8 @@ def run_and_report(
 
         run, summary = run_here(team, plan, title, watch, fresh=fresh)
     _report_errors(run)
+    if summary["stopped"]:
+        warn(f"The run was {run.state}, with {summary['not_run']:,} of its trials not run.")
     if as_json:
         print_json(summary)
     else:

@@ -25,7 +25,10 @@ def leaderboard_page(request: TeamRequest) -> HttpResponse:
     store = current_store(request.team)
     context = _suite_choice(request, store)
     if context["suite"]:
-        switches = {name: name in request.GET for name in ("scored_only", "common_tasks")}
+        switches = {
+            name: request.GET.get(name, "").lower() in ("on", "1", "true")
+            for name in ("scored_only", "common_tasks")
+        }
         board = leaderboard(store, context["suite"], **switches)
         leader = next((row for row in board.rows if row.rank), None)
         context |= {"board": board, "leader": leader, "chart": leaderboard_chart(board)}

@@ -49,15 +49,15 @@ def _intervals(
         return None
     title = f"{measure} with 95% interval"
     if len(points) > MAX_ROWS:
-        title += f" (first {MAX_ROWS} of {len(points)} systems)"
+        title += f"<br>first {MAX_ROWS} of {len(points)} systems"
     rows = list(enumerate(points[:MAX_ROWS]))
     figure = graph_objects.Figure(
         [_trace([row for row in rows if row[1].muted is m], m, hover_format) for m in (False, True)]
     )
     figure.update_layout(
         template="none",
-        height=70 + ROW_PIXELS * max(len(rows), 3),
-        margin={"l": 10, "r": 20, "t": 8, "b": 48},
+        height=78 + ROW_PIXELS * max(len(rows), 3),
+        margin={"l": 10, "r": 20, "t": 8, "b": 56},
         showlegend=False,
         xaxis={"title": {"text": title}, "tickformat": tick_format, "zeroline": False},
         yaxis={

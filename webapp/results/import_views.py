@@ -17,6 +17,7 @@ class ImportForm(forms.Form):
     system = forms.CharField(required=False, empty_value=None)
     map = forms.CharField(required=False)
     repeats = forms.BooleanField(required=False)
+    replace = forms.BooleanField(required=False)
     skip_bad_rows = forms.BooleanField(required=False)
 
 

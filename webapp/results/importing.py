@@ -3,22 +3,20 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from django.db import transaction
-from django.utils.text import slugify
 
 from runner import files
 from warehouse.errors import FileError, RequestError
-from warehouse.folders import read_job, write_rows
 from warehouse.importers import read_file
 from warehouse.importers.columns import Options
 from warehouse.importers.rows import MAX_BYTES
-from warehouse.importers.scores import ScoredJob, ScoreTable, tally
+from warehouse.importers.scores import ScoreTable
 from warehouse.importers.votes import VoteTable
 from webapp.rating.importing import add_votes
+from webapp.results.imported_jobs import JobWriter
 from webapp.results.loader import load
-from webapp.runs.models import Job
 from webapp.teams.models import Team
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
@@ -93,79 +91,51 @@ def _read(path: Path, options: Options, *, optional: bool) -> Source:
 
 def _store(team: Team, sources: list[Source], options: Options, report: Report) -> Report:
     kinds = {type(source.table) for source in sources}
-    for flag, kind in (("suite", ScoreTable), ("system", ScoreTable), ("study", VoteTable)):
+    for flag in ("suite", "system", "repeats", "replace", "study"):
+        kind, needed = (VoteTable, "votes") if flag == "study" else (ScoreTable, "scores")
         if getattr(options, flag) and kind not in kinds:
-            needed = "scores" if kind is ScoreTable else "votes"
             raise RequestError(f"--{flag} has no effect here: no table holds {needed}.")
-    importer = _Importer(team, report)
+    jobs = JobWriter(team, options)
     try:
         with transaction.atomic():
             Team.objects.select_for_update().get(pk=team.pk)
-            for source in sources:
-                importer.add(source)
+            stored = [source for source in sources if _add(source, jobs, report)]
+            for source in stored:
+                _keep_original(team, source.data)
     except BaseException:
-        for path in importer.written:
-            files.remove(path)
+        for folder in jobs.folders:
+            files.remove(folder)
         raise
+    report.jobs, report.trials = jobs.new_jobs, jobs.new_trials
+    report.notes += jobs.notes
     load(team)
     return report
 
 
-class _Importer:
-    def __init__(self, team: Team, report: Report) -> None:
-        self.team, self.report = team, report
-        self.written: list[Path] = []
+def _add(source: Source, jobs: JobWriter, report: Report) -> bool:
+    table = source.table
+    if isinstance(table, ScoreTable):
+        for job in table.jobs:
+            jobs.add(job, source.path)
+        report.suites = sorted({*report.suites, *(job.suite for job in table.jobs)})
+    else:
+        try:
+            added = add_votes(jobs.team, table, source.path)
+        except FileError as error:
+            if not source.optional:
+                raise
+            report.skipped.append(Skipped(error.path, error.reason))
+            return False
+        report.votes += added
+        if not added:
+            report.notes.append(f"{source.path}: the study already holds exactly these votes.")
+        report.studies = sorted({*report.studies, table.study})
+    report.notes += table.notes
+    report.skipped += [Skipped(row.path, row.reason) for row in table.skipped]
+    return True
 
-    def add(self, source: Source) -> None:
-        table, report, name = source.table, self.report, PurePath(source.path).name
-        if isinstance(table, ScoreTable):
-            for job in table.jobs:
-                self._add_job(job, name)
-            report.suites = sorted({*report.suites, *(job.suite for job in table.jobs)})
-        else:
-            try:
-                report.votes += add_votes(self.team, table, source.path)
-            except FileError as error:
-                if not source.optional:
-                    raise
-                report.skipped.append(Skipped(error.path, error.reason))
-                return
-            report.studies = sorted({*report.studies, table.study})
-        report.notes += table.notes
-        report.skipped += [Skipped(row.path, row.reason) for row in table.skipped]
-        self._keep_original(source)
 
-    def _add_job(self, new: ScoredJob, source: str) -> None:
-        agent, model, content_id = new.system.agent or "", new.system.model or "", new.content_id
-        earlier = Job.objects.filter(
-            team=self.team, run=None, suite=new.suite, agent=agent, model=model
-        )
-        if earlier.filter(content_id=content_id).exists():
-            return
-        job = Job(team=self.team, suite=new.suite, agent=agent, model=model, source=source)
-        known = 0
-        for namesake in earlier.filter(source=source):
-            stored = tally(read_job(namesake.folder))
-            if tally(new.trials) <= stored:
-                return
-            if stored <= tally(new.trials):  # The same file, grown.
-                job, known = namesake, stored.total()
-        if not job.pk and earlier.exists():
-            self.report.notes.append(
-                f"{new.system.name} already had other results on {new.suite}. These join them."
-            )
-        readable = slugify(new.system.name.replace("/", " "))[:60]
-        job.path, job.content_id = f"imports/{readable}-{content_id[:16]}", content_id
-        self.written.append(job.folder)
-        write_rows(job.folder, new.system, new.trials)
-        self.report.jobs += job.pk is None
-        self.report.trials += len(new.trials) - known
-        job.loaded = False
-        job.save()
-
-    def _keep_original(self, source: Source) -> None:
-        copy = self.team.folder / "originals" / hashlib.sha256(source.data).hexdigest()
-        if not copy.exists():
-            self.written.append(copy)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(source.data)
+def _keep_original(team: Team, data: bytes) -> None:
+    copy = team.folder / "originals" / hashlib.sha256(data).hexdigest()
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    copy.write_bytes(data)

@@ -6,6 +6,7 @@ from webapp.pages import PAGE_SIZE, page_of
 from webapp.results.downloads import inert_file, job_download
 from webapp.results.loader import current_store
 from webapp.results.trial_details import file_of_trial, trial_details
+from webapp.runs.models import Trial
 from webapp.teams.access import TeamRequest, team_page
 
 
@@ -24,7 +25,9 @@ def job_page(request: TeamRequest, job_id: int) -> HttpResponse:
     job = catalog.job(store, job_id)
     page = page_of(request, range(job.trials))
     trials = catalog.trials(store, job_id, (page.number - 1) * PAGE_SIZE, PAGE_SIZE)
-    return render(request, "results/job.html", {"job": job, "page": page, "trials": trials})
+    planned = Trial.objects.filter(team=request.team, job=job_id).count()
+    context = {"job": job, "page": page, "trials": trials, "planned": planned}
+    return render(request, "results/job.html", context)
 
 
 @team_page

@@ -76,13 +76,20 @@ def _write_changes(team: Team, store: Store) -> bool:
     votes = Vote.objects.filter(team=team, loaded=False)
     votes = votes.filter(pk__lte=votes.aggregate(last=Max("pk"))["last"] or 0)
 
+    imported = [job for job in jobs if job.run is None]
+
     def trial_rows() -> Iterator[Row]:
-        yield from _trial_rows(job for job in jobs if job.run is None)
+        yield from _trial_rows(imported)
         for trial in trials:
             if result := final_trial(trial.job.folder / trial.result_name):
                 yield trial_row(trial.job_id, result)
 
-    store.write(list(map(_job_row, jobs)), trial_rows(), _vote_rows(votes))
+    store.write(
+        list(map(_job_row, jobs)),
+        trial_rows(),
+        _vote_rows(votes),
+        whole_jobs=[job.pk for job in imported],
+    )
     # A row that changed meanwhile stays unloaded.
     names = [trial.result_name for trial in trials]
     Trial.objects.filter(team=team, loaded=False, result_name__in=names).update(loaded=True)

@@ -22,10 +22,10 @@ def finish_if_over(run_id: int) -> None:
     if working.exists() or (run := unfinished.first()) is None:
         return
     now = timezone.now()
+    # Outside the transaction: reading a large run would hold up every other writer.
+    for job in run.jobs.select_related("team"):
+        write_job_summary(job.folder, (now - run.created_at).total_seconds())
     with transaction.atomic():
-        if not unfinished.select_for_update().first() or working.exists():
-            return
-        for job in run.jobs.select_related("team"):
-            write_job_summary(job.folder, (now - run.created_at).total_seconds())
-        unfinished.filter(state=Run.State.RUNNING).update(state=Run.State.DONE)
-        unfinished.update(finished_at=now)
+        if unfinished.select_for_update().first() and not working.exists():
+            unfinished.filter(state=Run.State.RUNNING).update(state=Run.State.DONE)
+            unfinished.update(finished_at=now)

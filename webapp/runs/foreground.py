@@ -1,6 +1,7 @@
 """Works a run in the process that launched it, which alone has the shell's keys."""
 
 import shutil
+import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
@@ -50,9 +51,13 @@ def run_here(
 
 
 def _check_jobs_dir(folder: Path | None) -> None:
-    existing = folder and next(path for path in (folder, *folder.parents) if path.exists())
-    if existing and not existing.is_dir():
-        raise RequestError(f"jobs_dir: {existing} is not a folder.")
+    if folder is None:
+        return
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise RequestError(f"jobs_dir: cannot write to {folder}: {error.strerror}.") from None
 
 
 def _start(team: Team, plan: Plan, title: str, owner: str, fresh: bool) -> Run:
@@ -75,12 +80,18 @@ def _work(run: Run, crew: Crew, plan: Plan, watch: Watcher, signals: list[int]) 
         finally:
             connection.close()
 
+    def keep_leases() -> None:
+        try:
+            while not crew.closing.wait(0.25):
+                crew.keep_leases()
+        finally:
+            connection.close()
+
     count = min(plan.execution.concurrency, plan.trial_count)
-    with ThreadPoolExecutor(count) as pool:
-        threads = [pool.submit(take_trials) for _ in range(count)]
+    with ThreadPoolExecutor(count + 1) as pool:
+        threads = [pool.submit(job) for job in [keep_leases, *[take_trials] * count]]
         try:
             while not signals and Run.objects.filter(pk=run.pk, finished_at=None).exists():
-                crew.keep_leases()
                 load(run.team, patience=0)
                 watch(run)
                 if wait(threads, timeout=0.2).done:

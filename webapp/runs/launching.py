@@ -56,8 +56,17 @@ def create_run(team: Team, plan: Plan, title: str, *, owner: str = "", key: str 
 
 
 def latest_like(team: Team, plan: Plan) -> Run | None:
-    """The last run from the command line that measured the same thing."""
-    return Run.objects.filter(team=team, fingerprint=fingerprint(plan)).exclude(owner="").last()
+    """The last run from the command line that measured the same thing, if its folders remain."""
+    run = Run.objects.filter(team=team, fingerprint=fingerprint(plan)).exclude(owner="").last()
+    return run if run and _is_intact(run) else None
+
+
+def _is_intact(run: Run) -> bool:
+    jobs = {job.pk: job.folder for job in run.jobs.select_related("team")}
+    results = run.trials.exclude(result_name="").values_list("job", "result_name")
+    return all((folder / "evaluation.json").exists() for folder in jobs.values()) and all(
+        (jobs[job] / name / "result.json").exists() for job, name in results
+    )
 
 
 def is_complete(run: Run) -> bool:

@@ -47,7 +47,7 @@ class Job(TeamRow):
     repeat = models.PositiveIntegerField(default=1)
     path = models.TextField()  # Relative to the team's folder.
     source = models.TextField(blank=True)  # The imported file's name.
-    content_id = models.CharField(max_length=64, blank=True, db_index=True)
+    content_ids = models.JSONField(default=list)  # Of that file's rows, as it grew.
     loaded = models.BooleanField(default=False, db_index=True)
 
     @property
@@ -65,7 +65,6 @@ class Trial(TeamRow):
         RUNNING = "running"
         DONE = "done"
         CANCELLED = "cancelled"
-        ABANDONED = "abandoned"  # It lost one worker after another.
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="trials")
     job = models.ForeignKey(Job, models.CASCADE, related_name="trials")

@@ -21,7 +21,6 @@ class Counts:
     running: int
     queued: int
     cancelled: int
-    abandoned: int
     done: int
 
 
@@ -105,6 +104,6 @@ def progress_of(run: Run) -> RunProgress:
 
 def _counts(tally: Counter[str]) -> Counts:
     errored = tally["errored"] + tally["verifier_errored"]
-    states = ("passed", "failed", "running", "queued", "cancelled", "abandoned")
+    states = ("passed", "failed", "running", "queued", "cancelled")
     done = tally["passed"] + tally["failed"] + errored
     return Counts(total=tally.total(), errored=errored, done=done, **{s: tally[s] for s in states})

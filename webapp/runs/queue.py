@@ -15,7 +15,11 @@ from runner import files
 from runner.crew import Lease
 from runner.files import Files
 from runner.formats.package import Package
+from runner.formats.task import read_task
+from runner.job_folder import attempt_files
 from runner.plan import Execution, System
+from runner.record import Failure
+from runner.trial import Attempt, new_record
 from warehouse.folders import final_trial
 from webapp.runs.ending import finish_if_over
 from webapp.runs.models import Run, Trial
@@ -64,6 +68,7 @@ class DatabaseQueue:
             with transaction.atomic():
                 if (trial := _locked(lease.trial, lease.token)) is None:
                     return False
+                trial.job.folder.mkdir(parents=True, exist_ok=True)
                 staged.rename(trial.job.folder / trial.attempt_name)
                 _settle(trial)
         finally:
@@ -86,9 +91,10 @@ class DatabaseQueue:
         trial.attempt_name = f"{trial.task}__{secrets.token_hex(4)}"
         trial.save(update_fields=["state", "worker", "token", "lease_expires_at", "attempt_name"])
         execution = Execution(**run.execution)
-        system = System(agent=trial.job.agent, model=trial.job.model or None, **trial.job.settings)
         may_retry = trial.retries < execution.max_retries
-        return Lease(trial.pk, trial.token, trial.attempt_name, may_retry, system, execution)
+        return Lease(
+            trial.pk, trial.token, trial.attempt_name, may_retry, _system(trial), execution
+        )
 
 
 def openings(run: Run) -> int:
@@ -108,7 +114,23 @@ def take_back(condition: Q) -> None:
             # A worker can die between moving its folder in and committing: the result stands.
             if not (trial.job.folder / trial.attempt_name).exists():
                 trial.losses += 1
+                if trial.losses >= MAX_LOSSES:
+                    _give_up(trial)
             _settle(trial)
+
+
+def _give_up(trial: Trial) -> None:
+    """Ends the trial as an error, so that it stays in the denominator."""
+    task = read_task(trial.version.package(trial.task))
+    execution = Execution(**trial.run.execution)
+    attempt = Attempt(trial.attempt_name, trial.token, False, task, _system(trial), execution)
+    record = new_record(attempt)
+    record.error = Failure(f"the trial lost its worker {trial.losses} times", "infra_failure")
+    files.write(attempt_files(attempt, record), trial.job.folder / trial.attempt_name)
+
+
+def _system(trial: Trial) -> System:
+    return System(agent=trial.job.agent, model=trial.job.model or None, **trial.job.settings)
 
 
 def _running(run: Run) -> QuerySet[Trial]:
@@ -134,8 +156,6 @@ def _settle(trial: Trial) -> None:
         trial.result_name, trial.outcome, trial.reward = result.name, result.outcome, result.reward
     elif trial.run.state != Run.State.RUNNING:
         trial.state = Trial.State.CANCELLED
-    elif trial.losses >= MAX_LOSSES:
-        trial.state = Trial.State.ABANDONED
     else:
         trial.state = Trial.State.QUEUED
         if (folder / "result.json").exists():

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from runner import sandboxes
 from runner.crew import Crew
-from runner.sandboxes import SandboxError, Site
+from runner.sandboxes import Site
 from runner.scratch import Scratch
 from webapp import paths
 from webapp.runs.ending import finish_if_over, stop_run
@@ -37,23 +37,32 @@ def recover() -> None:
     # A process on this machine is known dead by its lock; any other, by its lease.
     for scratch in Scratch.abandoned(settings.TRIALBOOK_HOME / "scratch"):
         _clear_up(scratch)
-    take_back(Q(lease_expires_at__lt=timezone.now()))
+    with _apart("A lapsed lease could not be ended"):
+        take_back(Q(lease_expires_at__lt=timezone.now()))
     for run_id in list(Run.objects.filter(finished_at=None).values_list("pk", flat=True)):
-        finish_if_over(run_id)
+        with _apart(f"Run {run_id} could not be finished"):
+            finish_if_over(run_id)
 
 
 def _clear_up(scratch: Scratch) -> None:
-    take_back(Q(worker=scratch.owner))
-    own = Run.objects.filter(owner=scratch.owner, finished_at=None)
-    for run_id in list(own.values_list("pk", flat=True)):
-        stop_run(run_id, Run.State.INTERRUPTED)
-    try:
+    with _apart(f"{scratch.folder} is left for a later sweep"):
+        take_back(Q(worker=scratch.owner))
+        own = Run.objects.filter(owner=scratch.owner, finished_at=None)
+        for run_id in list(own.values_list("pk", flat=True)):
+            stop_run(run_id, Run.State.INTERRUPTED)
         sandboxes.sweep(scratch)
         scratch.remove()
-    except (SandboxError, OSError) as error:
-        if scratch.owner not in _reported:
-            _reported.add(scratch.owner)
-            log.warning("Sandboxes of %s are left for a later sweep: %s", scratch.folder, error)
 
 
 _reported: set[str] = set()
+
+
+@contextmanager
+def _apart(failure: str) -> Iterator[None]:
+    """One thing that cannot be cleared up must not stop every other run. It is reported once."""
+    try:
+        yield
+    except Exception as error:  # noqa: BLE001
+        if failure not in _reported:
+            _reported.add(failure)
+            log.warning("%s: %s", failure, error)

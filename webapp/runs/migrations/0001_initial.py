@@ -66,7 +66,7 @@ class Migration(migrations.Migration):
                 ("repeat", models.PositiveIntegerField(default=1)),
                 ("path", models.TextField()),
                 ("source", models.TextField(blank=True)),
-                ("content_id", models.CharField(blank=True, db_index=True, max_length=64)),
+                ("content_ids", models.JSONField(default=list)),
                 ("loaded", models.BooleanField(db_index=True, default=False)),
                 (
                     "team",
@@ -105,7 +105,6 @@ class Migration(migrations.Migration):
                             ("running", "Running"),
                             ("done", "Done"),
                             ("cancelled", "Cancelled"),
-                            ("abandoned", "Abandoned"),
                         ],
                         default="queued",
                         max_length=12,
