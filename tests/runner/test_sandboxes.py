@@ -220,7 +220,8 @@ def test_artifacts_are_collected_and_links_are_not_followed(attempt, sandbox, tm
     header = "artifacts: [out.txt, {source: /app/d, destination: kept}, link, via/secret, absent]"
     solve = (
         f"{SOLVE}mkdir d; echo x > d/x; ln d/x d/y; mkfifo d/pipe; ln -s {tmp_path} via;"
-        f" ln -s {tmp_path}/secret link; cp -P link d; touch d/$'\\n'; echo log > /logs/artifacts/log"
+        f" ln -s {tmp_path}/secret link; cp -P link d; touch d/$'\\n';"
+        " echo log > /logs/artifacts/log"
     )
     record = attempt(sandbox, package(header=header, solve=solve), "oracle")
     kept = {path: file.data for path, file in record.files.items() if path.startswith("artifacts/")}
