@@ -6,7 +6,7 @@ from warehouse.errors import RequestError
 from warehouse.importers.columns import Options
 from webapp.rating.models import Study
 from webapp.results.importing import import_paths
-from webapp.results.loader import load
+from webapp.results.loader import load, rebuild
 from webapp.runs.models import Job
 
 SCORES = "model,task,reward\na,x,1\nb,x,0\n"
@@ -89,6 +89,14 @@ def test_a_fault_in_the_last_file_stores_nothing(bring, team, last):
         bring({"s.csv": SCORES, "v.csv": VOTES, "last.csv": last}, study="one")
     assert (Job.objects.count(), Study.objects.count()) == (0, 0)
     assert [path for path in team.folder.rglob("*") if path.is_file()] == []
+
+
+def test_a_replace_that_fails_leaves_the_earlier_results_whole(bring, team):
+    bring({"s.csv": SCORES, "v.csv": VOTES})
+    with pytest.raises(RequestError, match="would count twice"):
+        bring({"s.csv": SCORES, "v.csv": VOTES.replace("left,r\n", "tie,r\n")}, replace=True)
+    rebuild(team)
+    assert rewards(team) == [1, 0]
 
 
 def test_a_flag_that_fits_no_table_is_refused(bring):

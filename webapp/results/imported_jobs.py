@@ -1,5 +1,6 @@
 """Stores imported scores as jobs, and decides what is new, grown or changed."""
 
+import secrets
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
@@ -49,7 +50,8 @@ class JobWriter:
                     f"{new.system.name} already had other results on {new.suite}. These join them."
                 )
         readable = slugify(new.system.name.replace("/", " "))[:60]
-        job.path, job.loaded = f"imports/{readable}-{content_id[:16]}", False
+        # Always a new folder: a failed import removes its own, and must leave the earlier one.
+        job.path, job.loaded = f"imports/{readable}-{secrets.token_hex(8)}", False
         job.content_ids.append(content_id)
         self.folders.append(job.folder)
         write_rows(job.folder, new.system, new.trials)
