@@ -18,8 +18,11 @@ class Visitor:
         assert response.ok, response.text
         return response
 
-    def launch(self, tasks, config):
+    def upload(self, tasks):
         files = {f"{t.name}/{path}": file for t in tasks for path, file in t.files.items()}
         self.post(self.home + "tasks/upload/", {"file": ("t.zip", to_zip(files))}, suite="s")
+
+    def launch(self, tasks, config):
+        self.upload(tasks)
         text = f"tasks_dir: s\n{config}"
         self.post(self.post(self.home + "configs/new/", name="c", text=text, launch="").url)

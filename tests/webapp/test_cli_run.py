@@ -10,7 +10,8 @@ import duckdb
 import pytest
 
 from tests.support.product import ROOT, assert_valid, processes_naming, strict_json, wait_until
-from tests.support.tasks import SOLVE, script, write_task
+from tests.support.site import Visitor
+from tests.support.tasks import SOLVE, package, script, write_task
 
 
 @pytest.fixture
@@ -159,3 +160,26 @@ def test_outputs_are_rated_in_the_terminal(product, tasks, local):
     shown, _ = product.run("rate", "s", typed="?\nt\n")
     assert ("\\x1b[2Jx" in shown, "oracle" in shown) == (True, False)
     assert [row["rating"] for row in product.json("ratings", "s")["rows"]] == [1000, 1000]
+
+
+def test_a_chalk_config_finds_its_task_in_the_library(product):
+    config = '{"run_id": "r", "task_id": "hello", "model": "m", "use_fake_model": true}'
+    assert "looked up in the library" in product.refusal("run", "--config", config)
+    Visitor(product.serve("--no-worker")[1]).upload([package(fake=script(SOLVE))])
+    [job] = product.json("run", "--config", config, "--dry-run")["jobs"]
+    assert job == {"agent": "scripted", "model": "m", "suite": "s", "tasks": 1}
+
+
+def test_no_proxy_ignores_the_default_proxy(product, tasks, local, model_server):
+    write_task(tasks)
+    product.env["TRIALBOOK_PROXY_URL"] = model_server.url
+    command = "run", tasks, "-m", "openai/small", "--sandbox", local, "--dry-run"
+    assert "needs a key" not in product.run(*command)[1]
+    assert "needs a key" in product.run(*command, "--no-proxy")[1]
+
+
+def test_link_signs_a_teammate_in_to_their_team(product):
+    product.serve("--no-worker")
+    product.run("team", "create", "lab")
+    link = product.run("link", "--user", "rater", "--team", "lab")[0].strip()
+    assert Visitor(link).home.endswith("/t/lab/")
