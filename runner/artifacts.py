@@ -6,7 +6,7 @@ import posixpath
 from pathlib import PurePosixPath
 from typing import Any
 
-from runner.files import Allowance, File, TooLargeError
+from runner.files import Allowance, File, TooLargeError, folders_of
 from runner.formats.package import is_safe_path
 from runner.formats.task import Task
 from runner.record import Record
@@ -68,14 +68,9 @@ def _fetch(
     except OSError:
         return "error", {}
     found = {str(PurePosixPath(destination, name)): file for name, file in files.items()}
-    clashes = kept.keys() & _with_folders(found) or found.keys() & _with_folders(kept)
-    if clashes:
+    if kept.keys() & (found.keys() | folders_of(found)) or found.keys() & folders_of(kept):
         return "refused", {}
     return ("collected" if found else "empty"), found
-
-
-def _with_folders(files: dict[str, File]) -> set[str]:
-    return {*files, *(str(parent) for path in files for parent in PurePosixPath(path).parents)}
 
 
 def _describe(path: str, file: File, collection: int) -> dict[str, Any]:

@@ -33,7 +33,3 @@ def check_config(path: str, make_plan: Callable[[], Plan]) -> list[Problem]:
             for p in error.problems
         ]
     return [*plan.warnings, *plan.obstacles]
-
-
-def has_errors(problems: list[Problem]) -> bool:
-    return any(problem.level is Level.ERROR for problem in problems)

@@ -5,7 +5,7 @@ import stat
 import subprocess
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,11 @@ class File:
     @property
     def mode(self) -> int:
         return 0o755 if self.executable else 0o644
+
+    @property
+    def text(self) -> str | None:
+        """For showing to a person. None for a binary file."""
+        return None if b"\0" in self.data else self.data.decode(errors="replace")
 
 
 Files = Mapping[str, File]  # By relative POSIX path.
@@ -46,6 +51,10 @@ def below(files: Files, folder: str) -> dict[str, File]:
     return {path.removeprefix(prefix): f for path, f in files.items() if path.startswith(prefix)}
 
 
+def folders_of(files: Files) -> set[str]:
+    return {str(parent) for path in files for parent in PurePosixPath(path).parents}
+
+
 def walk(folder: Path) -> Iterator[Path]:
     """Everything under a folder but the folders themselves. Links are not followed."""
     waiting = [folder]
@@ -64,6 +73,13 @@ def read_regular(path: Path, allowance: Allowance) -> File | None:
         return None
     allowance.spend(status.st_size)
     return File(path.read_bytes(), bool(status.st_mode & stat.S_IXUSR))
+
+
+def read_tree(folder: Path) -> dict[str, File]:
+    """The regular files under a folder, within one allowance."""
+    allowance = Allowance()
+    found = ((path, read_regular(path, allowance)) for path in walk(folder))
+    return {path.relative_to(folder).as_posix(): file for path, file in found if file}
 
 
 def write(files: Files, folder: Path) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from runner.formats.task import Task
-from runner.problems import Problem
+from runner.problems import InputError, Problem
 
 CONTROLS = ("oracle", "nop")
 
@@ -66,6 +66,10 @@ class Plan:
     @property
     def trial_count(self) -> int:
         return self.task_count * len(self.systems) * self.repeats
+
+    def refuse_obstacles(self) -> None:
+        if self.obstacles:
+            raise InputError(*self.obstacles)
 
     def __str__(self) -> str:
         sizes = {"task": self.task_count, "system": len(self.systems), "repeat": self.repeats}

@@ -51,6 +51,10 @@ class InputError(Exception):
         super().__init__("\n".join(map(str, self.problems)))
 
 
+def has_errors(problems: Iterable[Problem]) -> bool:
+    return any(problem.level is Level.ERROR for problem in problems)
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     nearest = get_close_matches(word, list(known), n=1)
     return f" Did you mean '{nearest[0]}'?" if nearest else ""

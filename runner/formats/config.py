@@ -10,6 +10,7 @@ from runner.formats import document, text
 from runner.formats.config_keys import ChalkConfig, Flags, JobConfig, RunConfig, given
 from runner.formats.document import Document
 from runner.formats.schema import cause_of, validate
+from runner.plan import CONTROLS
 from runner.problems import InputError, Level, Place, Problem
 
 _MODEL_KEYS = ("use_fake_model", "temperature", "proxy")
@@ -106,9 +107,9 @@ def _entrants(request: Request, flags: Flags) -> tuple[Entrant, ...]:
     models = flags.models or list(dict.fromkeys(e.model for e in request.entrants if e.model))
     entrants = []
     # A control ignores the models that are meant for the agents beside it.
-    only_controls = all(agent in ("oracle", "nop") for agent, _ in agents)
+    only_controls = all(agent in CONTROLS for agent, _ in agents)
     for agent, place in agents:
-        if not models or (agent in ("oracle", "nop") and not (only_controls and flags.models)):
+        if not models or (agent in CONTROLS and not (only_controls and flags.models)):
             entrants.append(Entrant(agent, None, place))
         else:
             entrants += [Entrant(agent, model, place) for model in models]

@@ -159,7 +159,7 @@ class ChalkConfig(ModelKeys):
 
 
 class Flags(RunConfig):
-    """What a command line or a launch form sets on top of a config."""
+    """What a command line sets on top of a config."""
 
     agents: Names = []
     models: Names = []

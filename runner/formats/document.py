@@ -18,13 +18,6 @@ MAX_VALUES = 100_000  # Counted after aliases are expanded.
 KeyPath = tuple[str | int, ...]
 
 
-@dataclass(frozen=True)
-class Bare:
-    """An unquoted number or boolean. The field decides its type, so the id 007 stays '007'."""
-
-    text: str
-
-
 @dataclass
 class Document:
     path: str
@@ -106,10 +99,8 @@ class _Builder:
             return self.mapping(node, key, depth)
         if isinstance(node, SequenceNode):
             return [self.build(item, (*key, i), depth + 1) for i, item in enumerate(node.value)]
-        kind = str(node.tag).rpartition(":")[2]
-        if kind == "null":
-            return None
-        return Bare(node.value) if kind in ("int", "float", "bool") else self.text(node)
+        # Numbers and booleans stay text: the field decides the type, so the id 007 stays '007'.
+        return None if str(node.tag).rpartition(":")[2] == "null" else self.text(node)
 
     def mapping(self, node: MappingNode, key: KeyPath, depth: int) -> dict[str, Any]:
         merged: dict[str, Any] = {}

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
-from runner.formats.document import Bare, Document, KeyPath
-from runner.problems import InputError, Level, Problem, did_you_mean
+from runner.formats.document import Document, KeyPath
+from runner.problems import InputError, Level, Problem, did_you_mean, has_errors
 
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\s\x00-\x1f][^\x00-\x1f]*$")]
 Seconds = Annotated[float, Field(gt=0, le=30 * 86400)]
@@ -25,11 +25,6 @@ class Table(BaseModel):
     aliases: ClassVar[Mapping[str, str]] = {}
     # Keys of the format that we cannot honour, each with the value that asks for nothing.
     unsupported: ClassVar[Mapping[str, str | None]] = {}
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _as_written(cls, value: Any) -> Any:
-        return _plain(value)
 
 
 T = TypeVar("T", bound=Table)
@@ -48,17 +43,9 @@ def validate(document: Document, model: type[T]) -> tuple[T, list[Problem]]:
     except ValidationError as error:
         problems += [_explain(document, detail) for detail in error.errors()]
     problems.sort(key=lambda problem: problem.line or 0)
-    if any(problem.level is Level.ERROR for problem in problems):
+    if has_errors(problems):
         raise InputError(*problems)
     return table, problems
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    return value.text if isinstance(value, Bare) else value
 
 
 def _known_keys(
@@ -82,7 +69,7 @@ def _known_keys(
             if value is not None:
                 kept[name] = value
         elif name in model.unsupported:
-            if not _asks_for_nothing(name, _plain(value), model.unsupported[name]):
+            if not _asks_for_nothing(name, value, model.unsupported[name]):
                 message = f"Trialbook does not support '{place.key}'. Remove it to launch."
                 problems.append(place.problem(message, Level.BLOCKER))
         else:

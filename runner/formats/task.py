@@ -3,15 +3,14 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
-from runner.files import File, Files, below
+from runner.files import File, Files, below, folders_of
 from runner.formats import document, text
 from runner.formats.document import Document
 from runner.formats.header import Header
 from runner.formats.package import Package
 from runner.formats.schema import validate
-from runner.problems import InputError, Level, Problem
+from runner.problems import InputError, Level, Problem, has_errors
 
 PLACEHOLDER = "[REPLACE ME"
 
@@ -88,7 +87,7 @@ def read_task(package: Package) -> Task:
     oracle = _script(package, ("oracle", "solution"), "solve.sh")
     problems += [*blockers, *_check_header(header, source), *_check_files(package, verifier)]
     problems += _check_environment(package, header)
-    if any(problem.level is Level.ERROR for problem in problems):
+    if has_errors(problems):
         raise InputError(*problems)
     return Task(package, header, source, instruction, verifier, oracle, tuple(problems))
 
@@ -172,8 +171,7 @@ def _check_header(header: Header, source: Document) -> Iterator[Problem]:
 
 
 def _check_paths(package: Package) -> Iterator[Problem]:
-    folders = {str(parent) for path in package.files for parent in PurePosixPath(path).parents}
-    for path in sorted(folders & package.files.keys()):
+    for path in sorted(folders_of(package.files) & package.files.keys()):
         yield Problem(package.path(path), None, "this is both a file and a folder.")
     if not package.name.isprintable() or not 0 < len(package.name.encode()) <= 200:
         yield Problem(package.origin, None, "a task's name is 1 to 200 bytes of printable text.")

@@ -12,6 +12,7 @@ from typing import Any
 
 from runner.models.calls import Call, Message, ModelError
 from runner.models.endpoint import PLACEHOLDER_KEY, Endpoint
+from runner.record import now
 from runner.stopping import Stop
 
 ATTEMPTS = 3
@@ -68,7 +69,7 @@ class Gateway:
     ) -> Message | Exception:
         if seconds <= 0:
             raise TimeoutError
-        started_at, clock = datetime.now(UTC).isoformat(), time.monotonic()
+        started_at, clock = now(), time.monotonic()
         response: Any = TimeoutError()  # What is recorded if no answer comes.
         try:
             response = self.stop.call(lambda: self._request(messages, tools), seconds)

@@ -83,11 +83,11 @@ def _follow(progress: Iterable[dict[str, Any]]) -> None:
             raise SandboxError(f"the image was not made: {event['error']}\n{log}", "image_build")
 
 
-def to_tar(files: Files, prefix: str = "") -> bytes:
+def to_tar(files: Files) -> bytes:
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         for name, file in sorted(files.items()):
-            entry = tarfile.TarInfo(prefix + name)
+            entry = tarfile.TarInfo(name)
             entry.size, entry.mode = len(file.data), file.mode
             archive.addfile(entry, io.BytesIO(file.data))
     return buffer.getvalue()

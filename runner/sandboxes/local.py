@@ -95,12 +95,10 @@ class LocalSandbox:
             target /= part
             if target.is_symlink() or not target.exists():  # A link would lead into the host.
                 return None
-        allowance = Allowance()
-        if not target.is_dir():
-            file = files.read_regular(target, allowance)
-            return {"": file} if file else None
-        found = ((entry, files.read_regular(entry, allowance)) for entry in files.walk(target))
-        return {entry.relative_to(target).as_posix(): file for entry, file in found if file}
+        if target.is_dir():
+            return files.read_tree(target)
+        file = files.read_regular(target, Allowance())
+        return {"": file} if file else None
 
     def stop(self) -> None:
         self.end_processes()

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner.checks import check_task, has_errors
+from runner.checks import check_task
 from runner.files import File
 from runner.formats.package import Package, digest, from_zip, packages_in, read_folder, to_zip
 from runner.formats.task import read_task
-from runner.problems import InputError, Level
+from runner.problems import InputError, Level, has_errors
 from tests.support.tasks import package, write_task
 
 CLEAN = "---\nagent:\n  timeout_sec: 30\n---\nDites « bonjour ».\n"

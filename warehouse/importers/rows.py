@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from pathlib import PurePath
 from typing import Any, TypeVar
@@ -36,11 +37,10 @@ class Table:
     header_line: int
     rows: Iterator[tuple[int, Cells | BadRowError]]
     options: Options
-    delimiter: str | None = None
     notes: list[str] = field(default_factory=list)
     skipped: list[FileError] = field(default_factory=list)
 
-    @property
+    @cached_property
     def stem(self) -> str:
         stem = PurePath(self.path).stem
         return stem if is_name(stem) else "imported"
@@ -188,7 +188,7 @@ def _delimited_table(text: str, path: str, options: Options) -> Table:
     header = split(first_lines[index], delimiter)
     stream.seek(sum(map(len, first_lines[: index + 1])))
     rows = _delimited_rows(stream, path, header, delimiter, index + 1)
-    table = Table(path, header, index + 1, rows, options, delimiter)
+    table = Table(path, header, index + 1, rows, options)
     if any(line.strip(",;\t| \r\n") for line in first_lines[:index]):
         table.notes.append(f"{path}:{index + 1}: the lines above this header were passed over.")
     return table

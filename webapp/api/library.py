@@ -28,8 +28,7 @@ class TaskFiles(TaskEntry):
 
     @staticmethod
     def resolve_files(task: Task) -> dict[str, str | None]:
-        files = task.version.package(task.name).files.items()
-        return {p: None if b"\0" in f.data else f.data.decode(errors="replace") for p, f in files}
+        return {path: file.text for path, file in task.version.package(task.name).files.items()}
 
 
 class Tasks(Schema):

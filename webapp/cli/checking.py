@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from runner.problems import InputError, Problem
-from webapp.cli.terminal import AsJson, TeamName, print_json, say
+from runner.problems import InputError, Problem, has_errors
+from webapp.cli.terminal import AsJson, TeamName, open_team, print_json, say
 
 if TYPE_CHECKING:
     from runner.formats.config import Request
@@ -23,7 +23,7 @@ class Verdict:
 
     @property
     def ok(self) -> bool:
-        return all(problem.severity != "error" for problem in self.problems)
+        return not has_errors(self.problems)
 
 
 @commands.command()
@@ -59,7 +59,6 @@ def plan_here(request: "Request", team: str) -> "Plan":
     """A plan with the trust of the shell: tasks come from its folders."""
     from runner.planner import make_plan
     from runner.sources import Folders
-    from webapp.cli.terminal import open_team
 
     if request.dialect != "chalk" or request.datasets:
         return make_plan(request, Folders(Path(request.path).parent), trusted=True)

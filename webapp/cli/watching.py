@@ -8,7 +8,6 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from runner.plan import Plan
-from runner.problems import InputError
 from webapp.cli.terminal import print_json, print_table, say, warn
 from webapp.results.loader import load
 from webapp.runs.foreground import run_here
@@ -24,8 +23,7 @@ ERRORS_SHOWN = 5
 def run_and_report(
     team: Team, plan: Plan, title: str, *, fresh: bool = False, as_json: bool = False
 ) -> dict[str, Any]:
-    if plan.obstacles:
-        raise InputError(*plan.obstacles)
+    plan.refuse_obstacles()
     warn(f"{plan}, in the {plan.execution.sandbox} sandbox")
     console = Console(stderr=True)
     columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}")

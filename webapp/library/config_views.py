@@ -7,9 +7,8 @@ from django.db import IntegrityError, transaction
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from runner.checks import has_errors
 from runner.formats import text
-from runner.problems import InputError, Problem
+from runner.problems import InputError, Problem, has_errors
 from webapp.library import starters
 from webapp.library.configs import problems_of
 from webapp.library.editing import NameField, pane, typed_text

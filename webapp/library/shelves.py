@@ -8,11 +8,11 @@ from pathlib import PurePosixPath
 
 from django.db import transaction
 
-from runner.checks import check_task, has_errors
+from runner.checks import check_task
 from runner.formats.config import Dataset, Request
 from runner.formats.package import Package, to_zip
 from runner.formats.task import read_task
-from runner.problems import InputError, Level, Problem
+from runner.problems import InputError, Level, Problem, has_errors
 from runner.sources import Shelf
 from webapp.library.models import Task, TaskVersion
 from webapp.teams.models import Team

@@ -10,7 +10,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
-from runner.files import Allowance, read_regular, walk
+from runner.files import read_tree
 from runner.formats.package import to_zip
 from runner.formats.task import read_task
 from warehouse.catalog import require_suite
@@ -103,19 +103,15 @@ def _copy(study: Study, trials: list[Row]) -> list[Output]:
     # The task's own words: one system's prompt may hold extra instructions that would mark it.
     version = Trial.objects.get(job=trials[0]["job"], task=task).version
     brief = read_task(version.package(task)).instruction
-    outputs = []
-    for trial in trials:
-        folder, allowance = _artifacts(trial), Allowance()
-        found = {p.relative_to(folder).as_posix(): read_regular(p, allowance) for p in walk(folder)}
-        outputs.append(
-            Output.objects.create(
-                team=study.team,
-                study=study,
-                task=task,
-                system=trial["system"],
-                system_id=trial["system_id"],
-                brief=brief,
-                archive=to_zip({path: file for path, file in found.items() if file}),
-            )
+    return [
+        Output.objects.create(
+            team=study.team,
+            study=study,
+            task=task,
+            system=trial["system"],
+            system_id=trial["system_id"],
+            brief=brief,
+            archive=to_zip(read_tree(_artifacts(trial))),
         )
-    return outputs
+        for trial in trials
+    ]

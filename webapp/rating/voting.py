@@ -86,7 +86,7 @@ def cast(study: Study, rater: User, token: str, choice: str) -> None:
 def _shown(output: Output) -> list[ShownFile]:
     shown = []
     for path, file in from_zip(bytes(output.archive), output.task).items():
-        text = None if b"\0" in file.data else file.data.decode(errors="replace")
+        text = file.text
         cut = len(text or "") > MAX_SHOWN_CHARACTERS
         shown.append(ShownFile(path, text and text[:MAX_SHOWN_CHARACTERS], len(file.data), cut))
     return shown

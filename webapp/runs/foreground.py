@@ -72,24 +72,17 @@ def _start(team: Team, plan: Plan, title: str, owner: str, fresh: bool) -> Run:
 
 
 def _work(run: Run, crew: Crew, plan: Plan, watch: Watcher, signals: list[int]) -> None:
-    def take_trials() -> None:
+    def repeat(chore: Callable[[], None]) -> None:
         try:
-            crew.work()
-            while not crew.closing.wait(0.25):  # A retry may be waiting for its time.
-                crew.work()
-        finally:
-            connection.close()
-
-    def keep_leases() -> None:
-        try:
-            while not crew.closing.wait(0.25):
-                crew.keep_leases()
+            chore()
+            while not crew.closing.wait(0.25):  # Even work: a retry may be waiting for its time.
+                chore()
         finally:
             connection.close()
 
     count = min(plan.execution.concurrency, plan.trial_count)
     with ThreadPoolExecutor(count + 1) as pool:
-        threads = [pool.submit(job) for job in [keep_leases, *[take_trials] * count]]
+        threads = [pool.submit(repeat, chore) for chore in [crew.keep_leases, *[crew.work] * count]]
         try:
             while not signals and Run.objects.filter(pk=run.pk, finished_at=None).exists():
                 load(run.team, patience=0)

@@ -13,7 +13,6 @@ from django.utils.text import slugify
 from runner import files
 from runner.job_folder import start_job
 from runner.plan import Plan, Suite, System
-from runner.problems import InputError
 from webapp.library.shelves import pin
 from webapp.runs.models import Job, Run, Trial
 from webapp.teams.models import Team
@@ -30,8 +29,7 @@ def fingerprint(plan: Plan) -> str:
 
 
 def create_run(team: Team, plan: Plan, title: str, *, owner: str = "", key: str = "") -> Run:
-    if plan.obstacles:
-        raise InputError(*plan.obstacles)
+    plan.refuse_obstacles()
     with transaction.atomic():
         Team.objects.select_for_update().get(pk=team.pk)
         if key and (launched := Run.objects.filter(team=team, launch_key=key).first()):
@@ -76,8 +74,7 @@ def is_complete(run: Run) -> bool:
 @transaction.atomic
 def resume(run: Run, plan: Plan, owner: str) -> bool:
     """Queues the trials that have no reward. False if another process works the run."""
-    if plan.obstacles:
-        raise InputError(*plan.obstacles)
+    plan.refuse_obstacles()
     ended = Run.objects.filter(pk=run.pk).exclude(finished_at=None)
     execution = plan.execution.model_dump()
     if not ended.update(

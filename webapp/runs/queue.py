@@ -39,6 +39,7 @@ class DatabaseQueue:
 
     def claim(self) -> Lease | None:
         for run in sorted(self._open_runs(), key=lambda run: _running(run).count()):
+            # Asked again under the lock; asking here first keeps idle threads from taking it.
             if openings(run) and (lease := self._claim_in(run.pk)):
                 return lease
         return None
